@@ -1,0 +1,1 @@
+"""Users' files and tables, made ready for a model."""
