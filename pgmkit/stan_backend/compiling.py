@@ -79,9 +79,9 @@ class _Build:
                     main = beside.submit(self._main_object)
                     model = self._model_object(folder)
                     objects = [model, main.result()]
-                finally:
-                    if sys.exception():
-                        self.processes.stop()
+                except BaseException:
+                    self.processes.stop()
+                    raise
             libraries = [word for name in _LIBRARIES for word in self.settings[name]]
             self._run([*self.settings["LINK.cpp"], *objects, *libraries, "-o", folder / "model"])
             path.parent.mkdir(exist_ok=True)
@@ -90,7 +90,7 @@ class _Build:
 
     def _translate(self, code: str, folder: Path) -> None:
         (folder / "model.stan").write_text(code, encoding="utf-8")
-        stanc = [self.toolchain.stanc, "model.stan"]
+        stanc = [str(self.toolchain.stanc), "model.stan"]
         self._run([*stanc, "--o=model.hpp", *(["--O1"] if self.optimize else [])], folder)
         lines: list[str] = []
         self.processes.run([*stanc, "--info"], folder, lines.append)

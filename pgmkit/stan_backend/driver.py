@@ -54,9 +54,13 @@ def _finish() -> None:
 @functools.cache
 def _model(executable: Path) -> _Model:
     try:
-        return _Model(exe_file=executable)
+        model = _Model(exe_file=executable)
+        model.exe_info()
     except (RuntimeError, ValueError) as error:
-        raise ToolchainError(f"{executable} does not run: {error}") from error
+        raise ToolchainError(
+            f"{executable} does not run. Delete its folder to have it compiled again.\n{error}"
+        ) from error
+    return model
 
 
 def sample(executable: Path, launch: Launch, **options: Any) -> tuple[Exit, Path]:
@@ -67,6 +71,8 @@ def sample(executable: Path, launch: Launch, **options: Any) -> tuple[Exit, Path
         with contextlib.suppress(_Finished):
             model.sample(chains=1, show_progress=False, **options)
     except ValueError as error:
+        if isinstance(error.__cause__, OSError):  # its trial write in the output folder
+            raise error.__cause__ from None
         raise ModelError(f"NUTS cannot run with these settings: {error}") from error
     return model.ended.result(timeout=0)
 

@@ -47,7 +47,8 @@ class Table:
     rows: np.ndarray
 
     def output(self) -> Output:
-        variables, stats = {}, {}
+        variables: dict[str, np.ndarray] = {}
+        stats: dict[str, np.ndarray] = {}
         for name, variable in _layout(self.header).items():
             columns = self.rows[:, variable.start_idx : variable.end_idx]
             values = columns.reshape(len(columns), *variable.dimensions, order="F")

@@ -35,7 +35,7 @@ class Processes:
         self._environment = environment
         self._lock = threading.Lock()
         self._running: set[subprocess.Popen[str]] = set()
-        self._stopped = False
+        self.stopped = False
 
     def run(
         self,
@@ -74,13 +74,13 @@ class Processes:
     def stop(self) -> None:
         """Kill what is running, wait until it is gone, and refuse anything new."""
         with self._lock:
-            self._stopped = True
+            self.stopped = True
             running = list(self._running)
         for process in running:
             _kill_tree(process)
 
     def refuse_if_stopped(self) -> None:
-        if self._stopped:
+        if self.stopped:
             raise SamplingError("Stan was stopped before it finished.")
 
 

@@ -122,8 +122,8 @@ class Session:
     ) -> Output:
         """L-BFGS with the Jacobian. Its one draw is the last point, converged or not.
 
-        `tolerances` have CmdStan's names: `tol_obj`, `tol_rel_obj`, `tol_grad`, `tol_rel_grad`,
-        `tol_param`, and also `init_alpha` and `history_size`.
+        `stats["lp"]` drops the constants of `~` statements. `tolerances` have CmdStan's names:
+        `tol_obj`, `tol_rel_obj`, `tol_grad`, `tol_rel_grad`, `tol_param`, `history_size`.
         """
         method = ["optimize", "jacobian=1", f"iter={max_iterations}", "algorithm=lbfgs"]
         method += [f"{name}={value}" for name, value in tolerances.items()]
@@ -276,7 +276,9 @@ class Session:
                 folder.mkdir()
                 yield folder
             finally:
-                shutil.rmtree(folder, ignore_errors=True)
+                # A call that was under way at a stop may have made the session's folder again.
+                left = self.folder if self._processes.stopped else folder
+                shutil.rmtree(left, ignore_errors=True)
 
     @contextlib.contextmanager
     def _explaining_failures(self) -> Iterator[None]:
