@@ -1,6 +1,6 @@
 """An undirected graph of areas, matched to data by id only."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +10,8 @@ from scipy import sparse
 
 from pgmkit.errors import GraphError, listing
 from pgmkit.graph import borders
-from pgmkit.io.ids import match_ids
+from pgmkit.io.files import FilePath, reading
+from pgmkit.io.ids import match_ids, regrouped
 
 if TYPE_CHECKING:
     from geopandas import GeoSeries
@@ -54,6 +55,29 @@ class Graph:
         """From a `libpysal.weights.W` or a `libpysal.graph.Graph`."""
         ids = w.id_order if hasattr(w, "id_order") else w.unique_ids
         return cls.from_matrix(w.sparse, nodes=ids)
+
+    @classmethod
+    def read(
+        cls,
+        path: FilePath,
+        id: str | None = None,
+        *,
+        nodes: Iterable[Any] | None = None,
+        columns: tuple[str, str] | None = None,
+        layer: str | None = None,
+        tolerance: float = 0,
+    ) -> "Graph":
+        """From polygons, a GAL or INLA file, or a table that is an edge list or a matrix.
+
+        `id` names the polygons' column of ids, and `columns` the two of an edge list. `nodes`
+        adds islands to an edge list, and names an INLA graph's or a bare matrix's rows in order.
+        """
+        from pgmkit.graph import formats
+
+        with reading(path) as file:
+            if formats.holds_polygons(file):
+                return cls.from_geometry(formats.read_polygons(file, layer), id, tolerance)
+            return cls(*formats.read_borders(file, nodes, columns))
 
     @property
     def nodes(self) -> pd.Index:
@@ -135,6 +159,22 @@ class Graph:
             raise GraphError(f"There is no border to remove between {listing(names)}.")
         kept = self._edges[~np.isin(self._edges @ flat, removed @ flat)]
         return Graph(self._nodes.tolist(), np.concatenate([kept, added]), self._shapes)
+
+    def merged(self, groups: Mapping[Any, Iterable[Any]]) -> "Graph":
+        """The graph in which each list of areas is one area, with their borders and shapes."""
+        codes, ids = regrouped(self._nodes, groups)
+        shapes = None
+        if self._shapes is not None:
+            from pgmkit.graph import polygons
+
+            shapes = polygons.dissolved(self._shapes, codes, ids)
+        return Graph(ids, codes[self._edges], shapes)
+
+    def subgraph(self, ids: Iterable[Any]) -> "Graph":
+        """Only these areas, and the borders among them."""
+        kept = np.unique(self.locate(ids))
+        edges = self._edges[np.isin(self._edges, kept).all(axis=1)]
+        return Graph(self._nodes[kept].tolist(), np.searchsorted(kept, edges), self._shapes)
 
     def _pairs(self, edges: Any, name: str) -> np.ndarray:
         table = borders.edge_table(edges)

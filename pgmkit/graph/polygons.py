@@ -20,9 +20,7 @@ def labelled(shapes: Any, id: str | None) -> gpd.GeoSeries:
     columns = [name for name in shapes.columns if name != shapes.geometry.name] if is_table else []
     if id in columns:
         ids = shapes[id]
-    elif id == shapes.index.name and (id or not columns or shapes.index.dtype.kind != "i"):
-        ids = shapes.index
-    elif id is None and not columns:
+    elif (id == shapes.index.name and (id or not columns or shapes.index.dtype.kind != "i")) or (id is None and not columns):
         ids = shapes.index
     else:
         raise GraphError(
@@ -45,6 +43,15 @@ def touching(polygons: gpd.GeoSeries, tolerance: float) -> np.ndarray:
     if tolerance:
         return tree.query(shapes, predicate="dwithin", distance=tolerance).T
     return tree.query(shapes, predicate="intersects").T
+
+
+def dissolved(polygons: gpd.GeoSeries, groups: np.ndarray, ids: list[Any]) -> gpd.GeoSeries:
+    """One polygon for each group."""
+    shapes = polygons.to_numpy()
+    joined = shapes[np.unique(groups, return_index=True)[1]]
+    for group in np.flatnonzero(np.bincount(groups) > 1):
+        joined[group] = shapely.union_all(shapely.make_valid(shapes[groups == group]))
+    return gpd.GeoSeries(joined, index=ids, crs=polygons.crs)
 
 
 def to_text(polygons: gpd.GeoSeries) -> dict[str, Any]:

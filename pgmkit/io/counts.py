@@ -50,10 +50,28 @@ def parse_outcome(
     return lower, upper
 
 
+def parse_counts(
+    series: pd.Series, column: str, suppressed: Interval | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """As `parse_outcome`, for cells that must be counts."""
+    lower, upper = parse_outcome(series, column, suppressed)
+    if (bad := (lower < 0) | (lower % 1 > 0)).any():
+        raise DataError(
+            f"Column {column!r} is negative or fractional in rows {listing(series.index[bad])}. "
+            "Correct those counts, or leave them empty."
+        )
+    return lower, upper
+
+
 def is_suppressed(series: pd.Series) -> np.ndarray:
     """Which cells hold the word "Suppressed", in any case."""
     codes, cells = pd.factorize(series)
     return np.array([*(_text(cell) == "suppressed" for cell in cells), False])[codes]
+
+
+def is_censored(text: str) -> bool:
+    """Whether a cell's text stands for an interval."""
+    return text.casefold() == "suppressed" or bool(_RANGE.fullmatch(text) or _BELOW.fullmatch(text))
 
 
 def format_outcome(lower: np.ndarray, upper: np.ndarray) -> np.ndarray:

@@ -4,7 +4,7 @@ import difflib
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -137,6 +137,23 @@ def match_ids(
         f"{listing(shown + unmatched[12:], 12)}.{leftovers} Correct the ids or remove their rows; "
         "if both sides have leftovers, they may use different codes or years' boundaries."
     )
+
+
+def regrouped(known: pd.Index, groups: Mapping[Any, Iterable[Any]]) -> tuple[np.ndarray, list[Any]]:
+    """Each known id's position among the ids left when each group takes its members' place."""
+    labels, taken = known.tolist(), np.zeros(len(known), dtype=bool)
+    for name, members in groups.items():
+        at = np.unique(match_ids(members, known, f"the group {name}", "the graph"))
+        if taken[at].any():
+            raise DataError(f"{listing(known[at[taken[at]]])} cannot be in two groups.")
+        same = find_ids([name], known)[0]
+        if same >= 0 and same not in at:
+            raise DataError(f"The group {name!r} has the id of an area outside it. Rename it.")
+        taken[at] = True
+        for position in at:
+            labels[position] = known.tolist()[same] if same >= 0 else tidy_id(name)
+    codes, ids = pd.factorize(pd.Series(labels, dtype=object))
+    return codes, ids.tolist()
 
 
 def _with_nearest(value: Any, candidates: Sequence[Any]) -> str:

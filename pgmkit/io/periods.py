@@ -67,7 +67,7 @@ class Timeline:
     @property
     def labels(self) -> pd.Index:
         """Every period of the grid, gaps included."""
-        return self._labels_at(np.arange(self.n_periods)).rename(self.column)
+        return self.labels_at(np.arange(self.n_periods)).rename(self.column)
 
     def extended(self, n_periods: int) -> "Timeline":
         """The same grid with `n_periods` more periods at its end."""
@@ -97,14 +97,21 @@ class Timeline:
             positions = self._positions(parse_times(times, self.column, self.dayfirst))
         outside = (positions < 0) | ((positions >= self.n_periods) & (not beyond))
         if outside.any():
-            first, last = _shown(self._labels_at(np.array([0, self.n_periods - 1])))
+            first, last = _shown(self.labels_at(np.array([0, self.n_periods - 1])))
             raise DataError(
                 f"Column {self.column!r} has {listing(_shown(times[outside]))}, outside the "
                 f"periods from {first} to {last}."
             )
         return positions[codes]
 
-    def _labels_at(self, positions: np.ndarray) -> pd.Index:
+    def position_of(self, time: Any) -> int:
+        """One time's period, which may lie before the first or after the last."""
+        if self.kind == "category":
+            return int(self.locate([time], beyond=True)[0])
+        return int(self._positions(parse_times(pd.Index([time]), self.column, self.dayfirst))[0])
+
+    def labels_at(self, positions: np.ndarray) -> pd.Index:
+        """The periods at these positions, which may lie outside the timeline."""
         ticks = self.origin + self.step * positions
         if self.kind == "category":
             return pd.Index(self.anchor)[positions]
@@ -120,7 +127,7 @@ class Timeline:
         return pd.Index(ticks.round(10) if ticks.dtype.kind == "f" else ticks)
 
     def _positions(self, times: pd.Index) -> np.ndarray:
-        example = self._labels_at(np.array([0]))
+        example = self.labels_at(np.array([0]))
         if self.kind == "period" and isinstance(times, pd.DatetimeIndex):
             times = times.to_period(self.anchor)
         if _family(times) != _family(example):
@@ -133,9 +140,9 @@ class Timeline:
         if isinstance(self.step, float):
             astray = ~(np.abs(steps - positions) <= _SLACK)
         else:
-            astray = self._labels_at(positions) != times
+            astray = self.labels_at(positions) != times
         if astray.any():
-            grid = ", ".join(_shown(self._labels_at(np.arange(3))))
+            grid = ", ".join(_shown(self.labels_at(np.arange(3))))
             raise DataError(
                 f"Column {self.column!r} is not regular: {listing(_shown(times[astray]))} "
                 f"falls between the periods {grid}, ... Correct those times, sum the rows into "

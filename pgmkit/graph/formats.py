@@ -1,0 +1,150 @@
+"""Graphs in files: polygons, GAL, INLA, and tables of edges or weights."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pgmkit.errors import GraphError, listing
+from pgmkit.graph import borders
+from pgmkit.graph.borders import Borders
+from pgmkit.io import cells, layout
+from pgmkit.io.columns import columns_of
+from pgmkit.io.files import read_grid, read_text
+from pgmkit.io.ids import id_key
+from pgmkit.io.tables import read_table
+
+_POLYGONS = {".shp", ".zip", ".geojson", ".json", ".topojson", ".gpkg", ".fgb"}
+_INLA = {".graph", ".adj", ".inla", ".dat"}
+
+
+def holds_polygons(file: Path) -> bool:
+    return _kind(file) in _POLYGONS
+
+
+def read_polygons(file: Path, layer: str | None) -> Any:
+    """A GeoDataFrame of the file's one layer of polygons, or of the layer named."""
+    import geopandas as gpd
+    import pyogrio
+
+    source = f"/vsigzip/{file}" if file.suffix.lower() == ".gz" else file
+    try:
+        if layer is None and _kind(file) != ".geojson":
+            layers = [name for name, shape in pyogrio.list_layers(source) if shape]
+            if len(layers) > 1:
+                raise GraphError(f"Choose one of its layers with layer=: {listing(layers)}.")
+        return gpd.read_file(source, layer=layer)
+    except RuntimeError as error:
+        hint = " Its .shx and .dbf files must be beside it." if _kind(file) == ".shp" else ""
+        raise GraphError(f"It cannot be read as polygons ({error}).{hint}") from error
+
+
+def read_borders(
+    file: Path, nodes: Iterable[Any] | None, columns: tuple[str, str] | None
+) -> Borders:
+    """The ids and borders in a file that has no polygons."""
+    if _kind(file) == ".gal":
+        return _gal(read_text(file))
+    if _kind(file) in _INLA:
+        return _inla(read_text(file), nodes)
+    if columns or _kind(file) == ".parquet":
+        table = read_table(file)
+        return borders.from_edges(table[columns_of(table, columns)] if columns else table, nodes)
+    rows, separator = read_grid(file)
+    start = layout.find_header(rows)
+    if _lacks_header(rows[start:]):
+        rows.insert(
+            start, tuple(f"column {j + 1}" if c != "" else "" for j, c in enumerate(rows[start]))
+        )
+        table = cells.typed(layout.extract(rows, start)[0], separator, None, None)[0]
+        if table.shape[1] == 2:
+            return borders.from_edges(table, nodes)
+        return borders.from_matrix(table.to_numpy(), nodes)
+    raw = layout.extract(rows, start)[0]
+    if _is_matrix(raw):
+        weights = cells.typed(raw.iloc[:, -len(raw) :], separator, None, None)[0].fillna(0)
+        return borders.from_matrix(weights.set_axis(_row_ids(raw)), None)
+    if raw.shape[1] == 3 and raw.columns[0] == "column_1":  # row numbers from R or pandas
+        raw = raw.iloc[:, 1:]
+    return borders.from_edges(cells.typed(raw, separator, None, None)[0], nodes)
+
+
+def _kind(file: Path) -> str:
+    return Path(file.name.lower().removesuffix(".gz")).suffix
+
+
+def _lacks_header(rows: list[layout.Row]) -> bool:
+    """The first row is data if it is all weights, or a pair with a number or a later row's id."""
+    first = layout.filled(rows[0])
+    if len(first) != 2:
+        return all(map(layout.is_number, first)) and len(set(first)) < len(first)
+    if first == ["0", "1"] and not any(layout.filled(r)[:1] in (["0"], ["1"]) for r in rows[1:]):
+        return False  # what pandas calls unnamed columns
+    later = {id_key(cell) for row in rows[1:] for cell in set(row)}
+    labelled_matrix = len(rows[0]) == 3 and len(layout.filled(rows[1])) == 3 if rows[1:] else False
+    return not labelled_matrix and any(layout.is_number(c) or id_key(c) in later for c in first)
+
+
+def _is_matrix(raw: pd.DataFrame) -> bool:
+    if raw.shape[1] <= 2 or raw.shape[1] - len(raw) not in (0, 1):
+        return False
+    last = layout.filled(tuple(raw.iloc[:, -len(raw) :].to_numpy().ravel()))
+    return (
+        str(raw.columns[-1]).lower() != "weight"
+        and all(layout.is_number(c) or "e-" in c.lower() for c in set(last))
+        and not (raw.shape[1] == 3 and raw.columns[0] == "column_1" and len(raw) == 3)
+    )
+
+
+def _row_ids(raw: pd.DataFrame) -> pd.Index:
+    return pd.Index(raw.iloc[:, 0].map(layout.text_of)) if raw.shape[1] > len(raw) else raw.columns
+
+
+def _gal(text: str) -> Borders:
+    """A line with the number of areas (second, if it has four fields), and then their records."""
+    head, _, body = "\n".join(text.splitlines()).strip().partition("\n")
+    fields = head.split() or [""]
+    ids, neighbours = _records(fields[min(1, len(fields) - 1)], body.split())
+    if all(name.isdecimal() and name == str(int(name)) for name in ids):
+        return borders.from_neighbours(map(int, ids), neighbours)
+    return borders.from_neighbours(ids, neighbours)
+
+
+def _inla(text: str, nodes: Iterable[Any] | None) -> Borders:
+    """The number of areas, and then their records, numbered from 0 or 1."""
+    count, *tokens = [t for line in text.splitlines() for t in line.split("#")[0].split()] or [""]
+    ids, neighbours = _records(count, tokens)
+    numbers = np.array([int(name) if name.isdecimal() else -2 for name in ids])
+    first = 0 if 0 in numbers else 1
+    if not np.array_equal(np.sort(numbers), np.arange(len(ids)) + first):
+        raise GraphError(f"An INLA graph must number its {len(ids)} areas from 1, each once.")
+    labels, pairs = borders.from_neighbours(numbers.tolist(), neighbours)
+    if nodes is None:
+        return labels, pairs
+    names = borders.unique_ids(nodes, "nodes")
+    if len(names) != len(labels):
+        raise GraphError(f"It has {len(labels)} areas, but nodes= has {len(names)}.")
+    return [names[number - first] for number in labels], pairs
+
+
+def _records(count: str, tokens: list[str]) -> tuple[list[str], list[list[str]]]:
+    """Each record is an id, a number of neighbours, and that many ids."""
+    if not count.isdecimal():
+        raise GraphError(f"It must begin with the number of areas, not {count!r}.")
+    borders.check_size(n_nodes=int(count))
+    ids, neighbours, at = [], [], 0
+    while at < len(tokens):
+        size = "".join(tokens[at + 1 : at + 2])
+        if not size.isdecimal() or (end := at + 2 + int(size)) > len(tokens):
+            raise GraphError(
+                f"The record of area {tokens[at]!r}, or one before it, does not list as many "
+                "neighbours as it says."
+            )
+        ids.append(tokens[at])
+        neighbours.append(tokens[at + 2 : end])
+        at = end
+    if len(ids) != int(count):
+        raise GraphError(f"It promises {count} areas, but has {len(ids)} records.")
+    return ids, neighbours
