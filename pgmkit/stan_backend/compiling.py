@@ -25,7 +25,7 @@ from pgmkit.stan_backend.processes import Processes
 from pgmkit.stan_backend.toolchain import Toolchain, building, find_toolchain
 
 _RECIPE = 1  # raise it when a change here alters the executables
-_PROGRAMS_BEFORE_HEADER = 3
+_PROGRAMS_BEFORE_HEADER = 3  # a precompiled header costs what it saves on three programs
 _HEADER = "stan/model/model_header.hpp"
 _LIBRARIES = ("LDLIBS", "SUNDIALS_TARGETS", "MPI_TARGETS", "TBB_TARGETS")
 # An outer make or an activated conda environment would change CmdStan's flags through these.
@@ -68,7 +68,8 @@ class _Build:
         )
         self.settings = self._ask_make(threads)
         native = self._native_flags() if optimize else []
-        self.compile = [*self.settings["COMPILE.cpp"], *native]
+        # With -pipe, a killed compiler leaves no temporary files.
+        self.compile = [*self.settings["COMPILE.cpp"], *native, "-pipe"]
 
     def program(self, code: str, path: Path) -> None:
         with tempfile.TemporaryDirectory(dir=self.family, prefix="build-") as name:
@@ -99,7 +100,7 @@ class _Build:
 
     def _model_object(self, folder: Path) -> Path:
         compiled = len(list(self.family.glob("*/model")))
-        if self.settings["CXX_TYPE"] == ["gcc"] and compiled >= _PROGRAMS_BEFORE_HEADER:
+        if compiled >= _PROGRAMS_BEFORE_HEADER and self._is_gcc():
             self._shared(f"include/{_HEADER}.gch", "-x", "c++-header", f"stan/src/{_HEADER}")
         # GCC takes a precompiled header from the first include folder that has one.
         first = self.compile.index("-I")
@@ -122,7 +123,7 @@ class _Build:
         return target
 
     def _ask_make(self, threads: bool) -> dict[str, list[str]]:
-        names = ("COMPILE.cpp", "LINK.cpp", "CXX", "CXX_TYPE", "CMDSTAN_MAIN_O", *_LIBRARIES)
+        names = ("COMPILE.cpp", "LINK.cpp", "CXX", "CMDSTAN_MAIN_O", *_LIBRARIES)
         command = [*shlex.split(self.toolchain.make), *(f"print-{name}" for name in names)]
         if self.toolchain.compiler:
             command.append(f"CXX={self.toolchain.compiler}")
@@ -136,6 +137,9 @@ class _Build:
     def _native_flags(self) -> list[str]:
         probe = [*self.settings["CXX"], "-march=native", "-fsyntax-only", "-x", "c++", os.devnull]
         return [] if self.processes.run(probe, self.family).code else ["-march=native"]
+
+    def _is_gcc(self) -> bool:
+        return "Free Software Foundation" in self._run([*self.settings["CXX"], "--version"])
 
     def _run(self, command: list, folder: Path | None = None) -> str:
         ended = self.processes.run(command, folder or self.toolchain.home)

@@ -19,7 +19,7 @@ def executable(code):
 @pytest.fixture
 def open_session(executable):
     def opened(**changes):
-        data = {"N": 2, "location": [1.0, -2.0], "scale": [1.0, 3.0], "ceiling": np.inf, "kink": 0}
+        data = {"N": 2, "location": [1.0, -2.0], "scale": [1.0, 3.0], "ceiling": np.inf}
         return Session(executable, data | changes)
 
     return opened

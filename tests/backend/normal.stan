@@ -1,10 +1,9 @@
-// Independent normals, a simplex and a positive scale, with ways to go wrong on request.
+// Independent normals, a simplex and a positive scale, and a ceiling above which it rejects.
 data {
   int<lower=0> N;
   vector[N] location;
   vector<lower=0>[N] scale;
   real ceiling;
-  real<lower=0> kink;
 }
 parameters {
   vector[N] x;
@@ -17,7 +16,7 @@ transformed parameters {
 }
 model {
   if (x[1] > ceiling) reject("x is above the ceiling");
-  target += -0.5 * dot_self((x - location) ./ scale) - kink * sum(abs(x - location));
+  target += -0.5 * dot_self((x - location) ./ scale);
   target += 2 * log(s) - s + sum(log(p)) - 0.5 * dot_self(z);
 }
 generated quantities {

@@ -16,12 +16,12 @@ MAKEFILE = """\
 CMDSTAN_VERSION := {version}
 COMPILE.cpp = $(CXX) -I src -c
 LINK.cpp = $(CXX)
-CXX_TYPE = gcc
 CMDSTAN_MAIN_O = src/main.o
 print-%: ; @echo $* = $($*)
 """
 STANC = """printf '{\\n"parameters": {"x": {}}}'"""
 COMPILER = """\
+[ "$1" = --version ] && echo "Free Software Foundation" && exit
 for last; do :; done
 echo "$*" >> "$0.log"
 if [ -e "$0.broken" ]; then echo "context"; echo "ld: error: cannot find -ltbb"; exit 1; fi
