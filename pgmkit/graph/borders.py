@@ -46,7 +46,8 @@ def edge_table(edges: Any) -> pd.DataFrame:
     if edges.shape[1] != 2 and not weighted:
         raise GraphError(
             f"Edges must be pairs of ids, but there are {edges.shape[1]} columns "
-            f"({listing(edges.columns)}). Choose the two that hold the ids."
+            f"({listing(edges.columns)}). Keep the two that hold the ids, or name them in "
+            "Graph.read(columns=)."
         )
     check_size(n_edges=len(edges) // 2)
     return edges

@@ -55,20 +55,16 @@ def read_borders(
     rows, separator = read_grid(file)
     start = layout.find_header(rows)
     if _lacks_header(rows[start:]):
-        rows.insert(
-            start, tuple(f"column {j + 1}" if c != "" else "" for j, c in enumerate(rows[start]))
-        )
-        table = cells.typed(layout.extract(rows, start)[0], separator, None, None)[0]
+        names = tuple(f"column {j + 1}" if cell != "" else "" for j, cell in enumerate(rows[start]))
+        raw = layout.extract([names, *rows[start:]], 0)[0]
+        table = cells.typed(raw.set_axis(raw.index + start - 1), separator)[0]
         if table.shape[1] == 2:
             return borders.from_edges(table, nodes)
         return borders.from_matrix(table.to_numpy(), nodes)
     raw = layout.extract(rows, start)[0]
-    if _is_matrix(raw):
-        weights = cells.typed(raw.iloc[:, -len(raw) :], separator, None, None)[0].fillna(0)
-        return borders.from_matrix(weights.set_axis(_row_ids(raw)), None)
-    if raw.shape[1] == 3 and raw.columns[0] == "column_1":  # row numbers from R or pandas
-        raw = raw.iloc[:, 1:]
-    return borders.from_edges(cells.typed(raw, separator, None, None)[0], nodes)
+    if (matrix := _as_matrix(raw, separator)) is not None:
+        return borders.from_matrix(matrix, None)
+    return borders.from_edges(_as_edges(cells.typed(raw, separator)[0]), nodes)
 
 
 def _kind(file: Path) -> str:
@@ -80,26 +76,39 @@ def _lacks_header(rows: list[layout.Row]) -> bool:
     first = layout.filled(rows[0])
     if len(first) != 2:
         return all(map(layout.is_number, first)) and len(set(first)) < len(first)
-    if first == ["0", "1"] and not any(layout.filled(r)[:1] in (["0"], ["1"]) for r in rows[1:]):
-        return False  # what pandas calls unnamed columns
+    if first == ["0", "1"]:  # also what pandas calls unnamed columns
+        raise GraphError("Its first row, 0 and 1, could be a header or a border. Name the columns.")
     later = {id_key(cell) for row in rows[1:] for cell in set(row)}
     labelled_matrix = len(rows[0]) == 3 and len(layout.filled(rows[1])) == 3 if rows[1:] else False
     return not labelled_matrix and any(layout.is_number(c) or id_key(c) in later for c in first)
 
 
-def _is_matrix(raw: pd.DataFrame) -> bool:
-    if raw.shape[1] <= 2 or raw.shape[1] - len(raw) not in (0, 1):
-        return False
-    last = layout.filled(tuple(raw.iloc[:, -len(raw) :].to_numpy().ravel()))
-    return (
-        str(raw.columns[-1]).lower() != "weight"
-        and all(layout.is_number(c) or "e-" in c.lower() for c in set(last))
-        and not (raw.shape[1] == 3 and raw.columns[0] == "column_1" and len(raw) == 3)
-    )
+def _as_matrix(raw: pd.DataFrame, separator: str | None) -> pd.DataFrame | None:
+    """The weights, if a column holds the header's ids or the table is a square of numbers."""
+    header = {id_key(name) for name in raw}
+    if len(raw) > len(header) or len(header) < 3:
+        return None
+    for name in dict.fromkeys([raw.columns[0], raw.columns[-1]]):
+        ids = raw[name].map(layout.text_of)
+        keys = set(ids.map(id_key))
+        if len(keys) == len(raw) and len(keys & header) > len(raw) / 2:
+            weights = cells.typed(raw.drop(columns=name), separator)[0].fillna(0)
+            remarks = [c for c in weights if id_key(c) not in keys and weights[c].dtype.kind == "O"]
+            return weights.drop(columns=remarks).set_axis(pd.Index(ids))
+    weights = cells.typed(raw, separator)[0]
+    square = len(raw) == len(header) and all(kind.kind in "if" for kind in weights.dtypes)
+    return weights.fillna(0).set_axis(raw.columns) if square and weights.max().max() <= 1 else None
 
 
-def _row_ids(raw: pd.DataFrame) -> pd.Index:
-    return pd.Index(raw.iloc[:, 0].map(layout.text_of)) if raw.shape[1] > len(raw) else raw.columns
+def _as_edges(table: pd.DataFrame) -> pd.DataFrame:
+    """Without the row numbers that R and pandas write, or remarks after two columns of ids."""
+    if table.shape[1] > 2 and table.columns[0] == "column_1":
+        table = table.iloc[:, 1:]
+    if table.shape[1] > 2 and all(kind.kind == "O" for kind in table.dtypes.iloc[2:]):
+        first, second, *rest = (set(table[name].dropna().map(id_key)) for name in table)
+        if first & second and not (first | second) & set().union(*rest):
+            return table.iloc[:, :2]
+    return table
 
 
 def _gal(text: str) -> Borders:

@@ -20,7 +20,7 @@ def labelled(shapes: Any, id: str | None) -> gpd.GeoSeries:
     columns = [name for name in shapes.columns if name != shapes.geometry.name] if is_table else []
     if id in columns:
         ids = shapes[id]
-    elif (id == shapes.index.name and (id or not columns or shapes.index.dtype.kind != "i")) or (id is None and not columns):
+    elif id == shapes.index.name if id else (not columns or shapes.index.name):
         ids = shapes.index
     else:
         raise GraphError(
@@ -56,7 +56,7 @@ def dissolved(polygons: gpd.GeoSeries, groups: np.ndarray, ids: list[Any]) -> gp
 
 def to_text(polygons: gpd.GeoSeries) -> dict[str, Any]:
     """Exact, JSON-able shapes."""
-    crs = polygons.crs.to_wkt() if polygons.crs else None
+    crs = polygons.crs.to_string() if polygons.crs else None
     return {"crs": crs, "wkb": polygons.to_wkb(hex=True).tolist()}
 
 

@@ -2,6 +2,7 @@
 
 import datetime
 import re
+import unicodedata
 from typing import Any
 
 import numpy as np
@@ -10,20 +11,19 @@ import pandas as pd
 from pgmkit.errors import DataError, listing
 from pgmkit.io.counts import MISSING_WORDS, is_censored
 from pgmkit.io.dates import day_comes_first, looks_like_date, parse_times
-from pgmkit.io.layout import text_of
+from pgmkit.io.layout import text_of, unescaped
+from pgmkit.io.notes import log
 
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
-
-_GROUPS = " \u00a0\u202f\u2009'\u2019"
 _NUMBER = {
     mark: re.compile(
-        rf"[-+]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{other}{_GROUPS}]\d{{3}})+)(?:[{mark}]\d*)?|[{mark}]\d+)"
-        r"(?:[eE][-+]?\d+)?|[-+]?[Ii]nf"
+        rf"[-+]?((\d+|[1-9]\d{{0,2}}([{other} '\u2019]\d{{3}})+)([{mark}]\d*)?|[{mark}]\d+)"
+        r"([eE][-+]?\d+)?|[-+]?[Ii]nf"
     )
-    for mark, other in (".,", ",.")
+    for mark, other in [(".", ","), (",", ".")]
 }
-_PLAIN = {mark: str.maketrans(mark, ".", other + _GROUPS) for mark, other in (".,", ",.")}
+_PLAIN = {".": str.maketrans("", "", ", '\u2019"), ",": str.maketrans(",", ".", ". '\u2019")}
 _DECORATION = re.compile(r"[$\u20ac\u00a3]\s*|\s*[%$\u20ac\u00a3]$")
+_ACCOUNTING = re.compile(r"\((.+)\)|(.+)-")
 _CODE = re.compile(r"0\d+|\d{16,}")
 _NO_NUMBER = MISSING_WORDS | {"-", "--", "\u2013", "\u2014", "..", "none", "#div/0!", "#value!"}
 
@@ -36,47 +36,39 @@ class _Column:
         self.codes, uniques = pd.factorize(cells.to_numpy(), use_na_sentinel=False)
         self.values = [_tidy(value) for value in uniques]
         self.texts = [v for v in self.values if isinstance(v, str) and v.lower() not in _NO_NUMBER]
-        self.numbers = {".": {t: x for t in self.texts if (x := _number(t, ".")) is not None}}
-        self.numbers[","] = self.numbers["."]
-        if any("," in text or "." in text for text in self.texts):
-            plain = all(text in self.numbers["."] and "," not in text for text in self.texts)
-            if plain and any(_number(text, ",") is None for text in self.texts):
-                self.numbers[","] = {}
-            else:
-                self.numbers[","] = {t: x for t in self.texts if (x := _number(t, ",")) is not None}
-        words = [text for text in self.texts if text not in self.numbers["."]]
-        words = [text for text in words if not is_censored(text)]
-        comma = all(text in self.numbers[","] or is_censored(text) for text in self.texts)
-        self.marks = {".": not words, ",": comma}
-        self.words = words
-
-    def decisive_mark(self) -> str | None:
-        """The decimal mark, if only one of the two reads the whole column."""
-        fits = [mark for mark, fit in self.marks.items() if fit]
-        return fits[0] if len(fits) == 1 else None
+        self.words = [t for t in self.texts if _number(t, ".") is None and not is_censored(t)]
+        self.marks = [] if self.words else ["."]
+        if all(_number(text, ",") is not None or is_censored(text) for text in self.texts):
+            self.marks.append(",")
 
     def first_row(self, value: Any) -> Any:
         return self.rows[np.argmax(self.codes == self.values.index(value))]
 
     def expanded(self, values: Any, dtype: Any = None) -> pd.Series:
-        return pd.Series(values, dtype=dtype).take(self.codes).reset_index(drop=True)
+        return pd.Series(values, dtype=dtype).take(self.codes).set_axis(self.rows)
 
 
 def typed(
-    cells: pd.DataFrame, separator: str | None, decimal: str | None, dayfirst: bool | None
+    cells: pd.DataFrame,
+    separator: str | None,
+    decimal: str | None = None,
+    dayfirst: bool | None = None,
 ) -> tuple[pd.DataFrame, list[str]]:
     """The table with each column in its own type, and what is worth telling about that."""
     if decimal not in (None, ".", ","):
         raise DataError(f"decimal={decimal!r} must be '.' or ','.")
-    columns = [_Column(cells[name]) for name in cells]
-    evidence = {mark for column in columns if (mark := column.decisive_mark())}
-    usual = decimal or (evidence.pop() if len(evidence) == 1 else None)
-    table, notes = {}, []
+    table = _plain_decimals(cells) if separator == "," and decimal != "," else {}
+    columns = [_Column(cells[name]) for name in cells if name not in table]
+    evidence = {column.marks[0] for column in columns if len(column.marks) == 1}
+    if decimal is None and separator != "," and len(evidence) == 1:
+        decimal = evidence.pop()
+    notes = []
     for column in columns:
-        if any(column.marks.values()) and _holds_numbers(column):
-            table[column.name] = _numbers(column, _decimal_mark(column, usual, separator))
-            if any(text.endswith("%") for text in column.texts):
-                notes.append(f"Percentages in {column.name!r} were read as shares: 12% is 0.12.")
+        if column.marks and _holds_numbers(column):
+            table[column.name] = _numbers(
+                column, _decimal_mark(column, decimal, separator, evidence)
+            )
+            notes += _number_notes(column)
         elif (dates := _dates(column, dayfirst)) is not None:
             table[column.name] = dates
         else:
@@ -84,21 +76,42 @@ def typed(
             if 0 < len(column.words) < len(column.values) / 2 and _holds_numbers(column):
                 strays = (f"{word!r} in row {column.first_row(word)}" for word in column.words[:8])
                 notes.append(f"Column {column.name!r} was left as text: it has {listing(strays)}.")
-    return pd.DataFrame(table), notes
+                log.warning(notes[-1])
+    return pd.DataFrame({name: table[name] for name in cells}), notes
+
+
+def _plain_decimals(cells: pd.DataFrame) -> dict[str, pd.Series]:
+    """Columns of machine-written floats, read at once because their cells are all distinct."""
+    columns = {}
+    for name in cells:
+        if any("." in cell for cell in cells[name].iloc[:100]):
+            text = cells[name].astype("string[pyarrow]")
+            if text.str.fullmatch(r"(-?(0|[1-9]\d{0,14})(\.\d+)?(e[-+]?\d+)?)?").all():
+                columns[name] = cells[name].mask(text == "").astype(float)
+    return columns
+
+
+def _number_notes(column: _Column) -> list[str]:
+    notes = []
+    if any(text.endswith("%") for text in column.texts):
+        notes.append(f"Percentages in {column.name!r} were read as shares: 12% is 0.12.")
+    if signs := [v for v in column.values if isinstance(v, str) and v and v.lower() in _NO_NUMBER]:
+        notes.append(f"In {column.name!r}, {listing(map(repr, signs))} was read as empty.")
+    return notes
 
 
 def _tidy(value: Any) -> Any:
-    if not isinstance(value, str):
-        return value
-    text = text_of(value).replace("\u00a0", " ")
-    escaped = text.startswith("'") and (text[1:].startswith(FORMULA_STARTS) or text[1:].isdecimal())
-    return text[1:] if escaped else text
+    return unescaped(text_of(value).replace("\u00a0", " ")) if isinstance(value, str) else value
 
 
 def _number(text: str, mark: str) -> int | float | None:
     if text.isascii() and text.isdecimal() and len(text) < 19:
         return int(text)
-    bare = _DECORATION.sub("", text).replace("\u2212", "-")
+    if mark == "." and "." in text and text.removeprefix("-").replace(".", "", 1).isdecimal():
+        return float(text)
+    bare = _DECORATION.sub("", unicodedata.normalize("NFKC", text)).replace("\u2212", "-")
+    if negative := _ACCOUNTING.fullmatch(bare):
+        bare = f"-{negative[1] or negative[2]}"
     if not _NUMBER[mark].fullmatch(bare):
         return None
     plain = bare.translate(_PLAIN[mark])
@@ -114,16 +127,22 @@ def _holds_numbers(column: _Column) -> bool:
     return not any(_CODE.fullmatch(text) for text in column.texts)
 
 
-def _decimal_mark(column: _Column, usual: str | None, separator: str | None) -> str:
-    if mark := column.decisive_mark() or usual:
-        return mark
-    point, comma = column.numbers["."], column.numbers[","]
-    unclear = next((text for text in point if point[text] != comma[text]), None)
-    if unclear is None or separator == "," or (separator != ";" and "," not in unclear):
+def _decimal_mark(
+    column: _Column, decimal: str | None, separator: str | None, evidence: set[str]
+) -> str:
+    """The mark that alone reads the column, or else the file's, or else its separator's."""
+    if len(column.marks) == 1:
+        return column.marks[0]
+    if decimal:
+        return decimal
+    unclear = next((t for t in column.texts if _number(t, ".") != _number(t, ",")), None)
+    if unclear is None or (separator == "," and "," not in evidence):
+        return "."
+    if separator != ";" and "," not in unclear:
         return "."
     raise DataError(
         f"In row {column.first_row(unclear)} of column {column.name!r}, {unclear!r} could be "
-        f"{point[unclear]} or {comma[unclear]}. Give decimal='.' or decimal=','."
+        f"{_number(unclear, '.')} or {_number(unclear, ',')}. Give decimal='.' or decimal=','."
     )
 
 
@@ -133,7 +152,8 @@ def _numbers(column: _Column, mark: str) -> pd.Series:
             return value
         if value.lower() in _NO_NUMBER:
             return np.nan
-        return column.numbers[mark].get(value, value.replace("\u2013", "-").capitalize())
+        number = _number(value, mark)
+        return value.replace("\u2013", "-").capitalize() if number is None else number
 
     values = [read(value) for value in column.values]
     return column.expanded(values, object if any(isinstance(v, str) for v in values) else None)

@@ -15,6 +15,8 @@ Names = str | Sequence[str] | None
 
 def column_of(table: pd.DataFrame, name: str) -> str:
     """The table's own spelling of a column's name, which may differ in case."""
+    if not len(table):
+        raise DataError(f"The table with the column {name!r} has no rows.")
     if name in table.columns:
         return name
     alike = [own for own in table.columns if str(own).casefold() == str(name).casefold()]

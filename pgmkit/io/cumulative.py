@@ -77,7 +77,7 @@ def read_cumulative(
         labels = wide.drop(columns=days)[aside].iloc[:, :2].map(str).agg(" ".join, axis=1)
         notes.append(f"Set aside rows that are not an area: {listing(map(repr, labels))}.")
     if falls := int((pd.DataFrame(reported).ffill(axis=1).diff(axis=1) < 0).sum().sum()):
-        notes.append(f"A total fell {falls:,} times; {_RULES[revisions]}.")
+        notes.append(f"A total fell {falls:,} time(s); {_RULES[revisions]}.")
     if empty := int(np.isnan(counts).sum()):
         notes.append(f"{empty:,} counts are empty.")
     parts = ", ".join(f"{n:,.10g} {part}" for part, n in list(account.items())[1:] if n)

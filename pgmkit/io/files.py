@@ -51,18 +51,16 @@ def reading(path: FilePath) -> Iterator[Path]:
 
 def read_text(file: Path, encoding: str | None = None) -> str:
     """The text of a plain or gzipped file in UTF-8, UTF-16 or Windows-1252."""
-    import charset_normalizer
+    from bs4.dammit import UnicodeDammit
 
     _check_bytes(file.stat().st_size)
     with gzip.open(file) if file.suffix.lower() == ".gz" else file.open("rb") as stream:
         data = stream.read(MAX_BYTES + 1)
     _check_bytes(len(data))
-    encodings = [encoding] if encoding else ["utf_8", "utf_16", "cp1252"]
-    decoded = charset_normalizer.from_bytes(data, cp_isolation=encodings, threshold=100).best()
-    if decoded is None or "\0" in (text := str(decoded)):
-        raise DataError(
-            f"It is not text in {listing(encodings)}. Save it as UTF-8, or give encoding=."
-        )
+    chosen = [encoding] if encoding else []
+    text = UnicodeDammit(data, chosen, user_encodings=["utf-8", "windows-1252"]).unicode_markup
+    if text is None or "\0" in text:
+        raise DataError("It holds NUL bytes, which text does not. Save it as UTF-8.")
     return text
 
 
@@ -70,7 +68,8 @@ def read_grid(
     file: Path, sheet: str | int | None = None, sep: str | None = None, encoding: str | None = None
 ) -> Grid:
     """Every row of a text file or of one sheet. Row i is the spreadsheet's row i + 1."""
-    if file.suffix.lower() in WORKBOOKS:
+    # Many sites name their tab-separated text ".xls".
+    if file.suffix.lower() in WORKBOOKS and not _is_text(file):
         return Grid(_sheet_rows(file, sheet), None)
     text = read_text(file, encoding)
     if declared := _SEPARATOR_LINE.match(text):
@@ -88,6 +87,11 @@ def read_grid(
             f"Row {len(rows) + 1} has a quotation mark that is stray or never closed ({error})."
         ) from error
     return Grid(rows, sep)
+
+
+def _is_text(file: Path) -> bool:
+    with file.open("rb") as stream:
+        return file.suffix.lower() == ".xls" and b"\0" not in stream.read(512)
 
 
 def _check_bytes(size: int) -> None:

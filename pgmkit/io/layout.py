@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from itertools import pairwise
 from typing import Any
 
 import pandas as pd
@@ -10,14 +11,22 @@ from pgmkit.errors import DataError, listing
 
 Row = tuple[Any, ...]
 
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _NUMERIC = re.compile(r"[-+<]?[\d.,]*\d[\d.,]*")
-_FOOTNOTE = re.compile(r"[#*\u2020\u00a9]|(data )?(sources?|notes?|footnotes?)\b", re.IGNORECASE)
+_FOOTNOTE = re.compile(r"[#*`\u2020\u00a9]|(data )?(sources?|notes?|footnotes?)\b", re.IGNORECASE)
+_UNIT = re.compile(r"[(\[][^\d].*[)\]]|%|-+")
 _TOTAL = re.compile(r"(grand |overall )?totals?:?|sum", re.IGNORECASE)
 
 
 def text_of(cell: Any) -> str:
     """A cell's text, without spaces of any kind around it."""
     return str(cell).strip().strip("\ufeff\u200b")
+
+
+def unescaped(text: str) -> str:
+    """Without the apostrophe that keeps a formula or a code as text in a spreadsheet."""
+    escaped = text[:1] == "'" and (text[1:].startswith(FORMULA_STARTS) or text[1:].isdecimal())
+    return text[1:] if escaped else text
 
 
 def filled(row: Row) -> list[str]:
@@ -38,7 +47,7 @@ def find_header(rows: list[Row]) -> int:
     width = max(reaches, key=lambda reach: (reaches[reach], reach), default=0)
     span = max((len(filled(row)) for row in sample.values() if _reach(row) == width), default=1)
     wide = [i for i, row in sample.items() if _reach(row) >= width and len(filled(row)) > span / 2]
-    for i, following in zip(wide, wide[1:], strict=False):
+    for i, following in pairwise(wide):
         first = filled(rows[i])[0]
         titled = first.startswith("#") or first.endswith(":") or following > i + 1
         if not (titled and _could_be_header(rows[following], rows[following + 1 : following + 20])):
@@ -48,7 +57,7 @@ def find_header(rows: list[Row]) -> int:
 
 def extract(rows: list[Row], header: int) -> tuple[pd.DataFrame, list[str]]:
     """The cells under the header, indexed by their row in the file, and what was set aside."""
-    names = [" ".join(text_of(cell).split()) for cell in rows[header]]
+    names = [" ".join(unescaped(text_of(cell)).split()) for cell in rows[header]]
     notes = []
     if above := [" ".join(filled(row)) for row in rows[:header] if filled(row)]:
         notes.append(f"Set aside above the header: {listing(map(repr, above), 3)}.")
@@ -59,6 +68,9 @@ def extract(rows: list[Row], header: int) -> tuple[pd.DataFrame, list[str]]:
         notes.append(f"Set aside repeats of the header in rows {listing(repeats)}.")
     for i in repeats:
         del body[i]
+    first = next(iter(body), 0)
+    if len(body) > 1 and all(map(_UNIT.fullmatch, filled(body[first]))):
+        notes.append(f"Set aside the units in row {first}: {listing(filled(body.pop(first)))}.")
     width = len(names)
     for i in [i for i, row in body.items() if len(row) != width]:
         if filled(body[i][width:]):
@@ -102,6 +114,11 @@ def _short_header(rows: list[Row], found: int) -> int:
     return found - 1 if is_data and len(filled(before)) >= max(2, len(rows[found]) - 1) else found
 
 
+def _apart(row: int, body: dict[int, Row], text: str) -> bool:
+    """After an empty row, and too long to be an area's name."""
+    return row - 1 not in body and len(text.split()) > 3
+
+
 def _pop_footer(body: dict[int, Row], names: list[str]) -> list[str]:
     """Remove closing remarks and a closing total. An area whose values are empty stays."""
     column = next((j for j, name in enumerate(names) if name), 0)
@@ -116,7 +133,9 @@ def _pop_footer(body: dict[int, Row], names: list[str]) -> list[str]:
     removed: list[int] = []
     for k, i in enumerate(tail):
         text = filled(body[i])[0]
-        sentence = len(text.split()) > 1 and (numbered or len(body[i]) == 1 or i - 1 not in body)
+        sentence = len(text.split()) > 1 and (
+            numbered or len(body[i]) == 1 or _apart(i, body, text)
+        )
         if sentence or _FOOTNOTE.match(text):
             removed = tail[k:]
             break

@@ -47,6 +47,7 @@ def read_table(
         if not len(raw):
             raise DataError(f"It has no data under the header in row {header + 1}.")
         table, remarks = cells.typed(raw, separator, decimal, dayfirst)
+    table = table.reset_index(drop=True)
     if query:
         table.attrs["wonder"] = query
     return noted(table, [], *(f"{file.name}: {note}" for note in notes + set_aside + remarks))
@@ -55,10 +56,13 @@ def read_table(
 def read_wonder(path: FilePath, **options: Any) -> pd.DataFrame:
     """A CDC WONDER export, with names fit for a formula: "County Code" becomes `county_code`.
 
-    Totals are set aside, and the query's footnotes are kept in `attrs["wonder"]`.
+    Totals are set aside, and the query's footnotes are kept in `attrs["wonder"]`. An export by
+    MMWR week gets a column of dates, `week_ending`.
     """
     table = read_table(path, **options)
     table.columns = table.columns.str.lower().str.replace(r"\W+", "_", regex=True).str.strip("_")
+    if "mmwr_week_code" in table:
+        table["week_ending"] = wonder.week_ending(table["mmwr_week_code"])
     return table
 
 
@@ -80,7 +84,7 @@ def write_csv(table: pd.DataFrame | pd.Series, path: FilePath) -> None:
 
 
 def _inert(cell: Any) -> Any:
-    risky = isinstance(cell, str) and (cell.lstrip(" ").startswith(cells.FORMULA_STARTS))
+    risky = isinstance(cell, str) and (cell.lstrip(" ").startswith(layout.FORMULA_STARTS))
     return f"'{cell}" if risky else cell
 
 

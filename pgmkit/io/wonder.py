@@ -3,6 +3,8 @@
 import re
 from typing import Any
 
+import pandas as pd
+
 from pgmkit.io.layout import Row, filled, text_of
 from pgmkit.io.notes import log
 
@@ -17,7 +19,9 @@ def without_notes(rows: list[Row]) -> tuple[list[Row], list[str], list[str]]:
     header = next((i for i, row in enumerate(rows[:20]) if _is_header(row)), None)
     if header is None:
         return rows, [], []
-    end = next((i for i, row in enumerate(rows) if row and text_of(row[0]) == "---"), len(rows))
+    at = [text_of(cell).lower() for cell in rows[header]].index("notes")
+    rows = [(row[at], *row[:at], *row[at + 1 :]) if len(row) > at else row for row in rows]
+    end = next((i for i, row in enumerate(rows) if filled(row) == ["---"]), len(rows))
     footnotes = [text for row in rows[end:] if (text := " ".join(filled(row))) not in ("", "---")]
     totals = {i for i, row in enumerate(rows[:end]) if row and text_of(row[0]).lower() == "total"}
     data = [() if i in totals else tuple(map(_rate, row)) for i, row in enumerate(rows[:end])]
@@ -37,9 +41,17 @@ def without_notes(rows: list[Row]) -> tuple[list[Row], list[str], list[str]]:
     return data, notes, footnotes
 
 
+def week_ending(codes: pd.Series) -> pd.Series:
+    """The Saturday of each MMWR week, as in "2020/53". Week 1 is the one that holds 4 January."""
+    parts = codes.astype(str).str.extract(r"^(\d{4})/([0-5]\d)$")
+    fourth = pd.to_datetime(parts[0] + "-01-04", format="%Y-%m-%d")
+    days = (5 - fourth.dt.weekday) % 7 + 7 * (parts[1].astype(float) - 1)
+    return fourth + pd.to_timedelta(days, unit="D")
+
+
 def _is_header(row: Row) -> bool:
     names = [name.lower() for name in filled(row)]
-    return names[:1] == ["notes"] and any(name.endswith(" code") for name in names)
+    return "notes" in names and any(f"{name} code" in names for name in names)
 
 
 def _rate(cell: Any) -> Any:
