@@ -57,10 +57,13 @@ def read_text(file: Path, encoding: str | None = None) -> str:
     with gzip.open(file) if file.suffix.lower() == ".gz" else file.open("rb") as stream:
         data = stream.read(MAX_BYTES + 1)
     _check_bytes(len(data))
+    if not data:
+        raise DataError("It is empty.")
     chosen = [encoding] if encoding else []
-    text = UnicodeDammit(data, chosen, user_encodings=["utf-8", "windows-1252"]).unicode_markup
-    if text is None or "\0" in text:
-        raise DataError("It holds NUL bytes, which text does not. Save it as UTF-8.")
+    decoded = UnicodeDammit(data, chosen, user_encodings=["utf-8", "windows-1252"])
+    text = decoded.unicode_markup or ""
+    if decoded.contains_replacement_characters or "\0" in text:
+        raise DataError("It holds bytes that are not text. Save it as UTF-8, or give encoding=.")
     return text
 
 

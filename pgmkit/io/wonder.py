@@ -45,7 +45,7 @@ def week_ending(codes: pd.Series) -> pd.Series:
     """The Saturday of each MMWR week, as in "2020/53". Week 1 is the one that holds 4 January."""
     parts = codes.astype(str).str.extract(r"^(\d{4})/([0-5]\d)$")
     fourth = pd.to_datetime(parts[0] + "-01-04", format="%Y-%m-%d")
-    days = (5 - fourth.dt.weekday) % 7 + 7 * (parts[1].astype(float) - 1)
+    days = (5 - fourth.dt.day_of_week) % 7 + 7 * (parts[1].astype(float) - 1)
     return fourth + pd.to_timedelta(days, unit="D")
 
 
