@@ -1,0 +1,129 @@
+"""The outcome's distribution, bound to data: its parameters, and each row's log probability."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from pgmkit.axes import Axis, shape_of
+from pgmkit.design import Context, Design
+from pgmkit.families import Family
+from pgmkit.families.base import StanRows
+from pgmkit.ordered import Ascending
+from pgmkit.program import Fragment, entry, lines
+from pgmkit.regimes.layout import membership
+from pgmkit.variables import Draws, Quantity, Values, Variable
+
+
+class Observations:
+    """`lower` and `upper` are those of the rows that Stan sees. `states` is for the scale."""
+
+    def __init__(
+        self,
+        family: Family,
+        context: Context,
+        lower: np.ndarray,
+        upper: np.ndarray,
+        priors: Mapping[str, Any],
+        states: tuple[Axis, ...],
+        orders_states: bool,
+    ) -> None:
+        self.family, self.outcomes = family, context.outcome_axes
+        self.code = Fragment("Outcome")
+        self.quantities: list[Quantity] = []
+        self.ascending: Ascending | None = None
+        self._per_state: list[str] = []
+        by_outcome = [family.extras(unit) for unit in context.unit]
+        for number, versions in enumerate(zip(*by_outcome, strict=True)):
+            extra, switching = versions[0], states if number == 0 else ()
+            axes, n_states = (*self.outcomes, *switching), int(np.prod(shape_of(switching)))
+            defaults = np.array([version.default for version in versions], object).repeat(n_states)
+            stan = f"family_{extra.name}" + "_by_state" * bool(switching)
+            prior = priors.get(extra.name)
+            default = defaults.reshape(shape_of(axes))
+            quantity = Quantity(extra.name, stan, prior, default, extra.support, axes)
+            typical = np.array([version.typical for version in versions])
+            self._declare(quantity, extra.note, typical, n_states, orders_states)
+        self.stan_rows = self._write_rows(context.design, lower, upper)
+
+    def _declare(
+        self, quantity: Quantity, note: str, typical: np.ndarray, n_states: int, orders: bool
+    ) -> None:
+        self.quantities.append(quantity)
+        if n_states > 1 and orders:
+            self.ascending = Ascending(quantity, every_row=False)
+        if n_states > 1 and orders and self.ascending and not quantity.is_fixed.all():
+            spread_out = np.outer(typical, np.geomspace(0.7, 3, n_states))
+            self.ascending.declare(self.code, quantity.stan, spread_out, typical)
+            quantity.declare_priors(self.code, quantity.stan)
+        else:
+            quantity.declare(self.code, note, typical.repeat(n_states), spread=0.5)
+        if n_states > 1 and self.outcomes:
+            first = self.code.add_index(
+                "first_scale", np.arange(len(typical)) * n_states, "n_outcomes"
+            )
+            value = f"{quantity.stan}[k:][{first}]"
+            self._per_state.append(f"vector[n_outcomes] family_{quantity.name} = {value};")
+        elif n_states > 1:
+            self._per_state.append(f"real family_{quantity.name} = {entry(quantity.stan, 'k')};")
+
+    def _write_rows(self, design: Design, lower: np.ndarray, upper: np.ndarray) -> list[str]:
+        """Statements that turn the vector `mu`, the linear predictor, into `row_lp`."""
+        code, widths = self.code, (upper - lower + 1).astype(np.intp)
+        has_intervals = widths.max() > 1
+        size = "n_values" if has_intervals else "n_rows"
+        row, starts = np.arange(len(lower)).repeat(widths), np.cumsum(widths) - widths
+        y, trials = lower[row] + (np.arange(len(row)) - starts[row]), design.trials[row]
+        code.add_data("y", y, size, note="every count that a row allows" * bool(has_intervals))
+        outcome = design.level(self.outcomes)[row] if self.outcomes else None
+        if outcome is not None:
+            code.add_index("outcome", outcome, size)
+        rows = StanRows(code, size, y, trials, outcome)
+        if not has_intervals:
+            return self._per_state + lines(self.family.stan_kernel(rows, "mu", "row_lp"))
+        code.add_data("value_constant", self.family.constant(y, trials), size)
+        code.add_index("value_row", row, size)
+        code.add_index("middle_value", starts + widths // 2, "n_rows")
+        ratios = "exp(value_lp - middle_lp[value_row])"
+        members = membership(row, len(lower))
+        total = code.add_sparse("values", members, f"n_rows, {size}", ratios, "each row's counts")
+        return [
+            *self._per_state,
+            f"vector[{size}] value_mu = mu[value_row];",
+            *lines(self.family.stan_kernel(rows, "value_mu", "value_kernel")),
+            f"vector[{size}] value_lp = value_kernel + value_constant;",
+            "vector[n_rows] middle_lp = value_lp[middle_value];",
+            f"vector[n_rows] row_lp = middle_lp + log({total});",
+        ]
+
+    @property
+    def variables(self) -> list[Variable]:
+        return [quantity.variable for quantity in self.quantities]
+
+    def extras(self, draws: Draws, design: Design) -> dict[str, np.ndarray]:
+        """The family's parameters and the trials, each broadcastable to (draw, row, state)."""
+        extras = {"trials": design.trials[None, :, None]}
+        for quantity in self.quantities:
+            values = draws[quantity.name]
+            table = values.reshape(len(values), int(np.prod(shape_of(self.outcomes))), -1)
+            extras[quantity.name] = (
+                table[:, design.level(self.outcomes)] if self.outcomes else table
+            )
+        return extras
+
+    def log_prob(
+        self, lower: np.ndarray, upper: np.ndarray, eta: np.ndarray, extras: Draws
+    ) -> np.ndarray:
+        """log P(lower <= y <= upper). `eta` is (..., row, state) and includes the log exposure."""
+        total = self.family.log_prob(lower[:, None], eta, extras)
+        for step in range(1, int(np.max(upper - lower, initial=0)) + 1):
+            rows = np.flatnonzero(upper - lower >= step)
+            theirs = {k: v[..., rows, :] if v.shape[-2] > 1 else v for k, v in extras.items()}
+            more = self.family.log_prob(lower[rows, None] + step, eta[..., rows, :], theirs)
+            total[..., rows, :] = np.logaddexp(total[..., rows, :], more)
+        return total
+
+    def draw(self, values: Values, rng: np.random.Generator) -> None:
+        for quantity in self.quantities:
+            ordered = self.ascending and self.ascending.quantity is quantity
+            values.setdefault(quantity.name, ((ordered and self.ascending) or quantity).draw(rng))

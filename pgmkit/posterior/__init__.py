@@ -1,0 +1,1 @@
+"""Functions of a bound model and its draws."""

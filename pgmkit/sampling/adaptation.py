@@ -1,0 +1,50 @@
+"""Learning one metric and one step size from all chains at once."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import ndtri
+
+from pgmkit.sampling.chain import Stretch, Tuning
+from pgmkit.sampling.space import Metric
+
+
+def retuned(tuning: Tuning, stretches: list[Stretch]) -> Tuning:
+    learnt = [s.deviations for s in stretches if s.deviations is not None]
+    metric = refitted(tuning.metric, *np.concatenate(learnt, axis=1)) if learnt else tuning.metric
+    return replace(tuning, metric=metric, step_size=step_size_for(tuning.target_accept, stretches))
+
+
+def step_size_for(target_accept: float, stretches: list[Stretch]) -> float:
+    """Leapfrog accepts about 2 Phi(-c step^2) of its proposals: fit c, and solve for the step."""
+    step = np.exp(np.mean([np.log(s.stats["step_size"][-1]) for s in stretches]))
+    accepted = np.clip(np.mean([s.stats["accept_stat"].mean() for s in stretches]), 0.02, 0.995)
+    ratio = np.sqrt(ndtri(target_accept / 2) / ndtri(accepted / 2))
+    return float(step * np.clip(ratio, 0.25, 1.5))
+
+
+def refitted(metric: Metric, points: np.ndarray, gradients: np.ndarray) -> Metric:
+    """The metric under which draws and gradients scatter alike.
+
+    For a normal posterior that is its covariance, from very few draws. `points` and `gradients`
+    are (draw, D) deviations in Stan's terms.
+    """
+    usable = np.isfinite(gradients).all(axis=1) & points.any(axis=1)
+    if usable.sum() < 10:
+        return metric
+    points, gradients, n = points[usable], gradients[usable], len(metric.shift)
+    with np.errstate(all="ignore"):
+        ratio = np.square(points).sum(0, float) / np.square(gradients).sum(0, float)
+        scales = np.where(np.isfinite(ratio) & (ratio > 0), ratio**0.25, metric.stan_scales)
+    moves, pulls = points[:, :n] / scales[:n], gradients[:, :n] * scales[:n]
+    # Imagined draws that agree with the present metric keep unseen directions as they are.
+    imagined = (10 + n / 2) * np.square(moves).mean() * np.eye(n) if n else np.eye(0)
+    spread, stiffness = moves.T @ moves + imagined, pulls.T @ pulls + imagined
+    root = _power(stiffness, 0.5)
+    correction = np.linalg.solve(root, _power(root @ spread @ root, 0.25))
+    return Metric(metric.shift, (metric.factor * scales[:n]) @ correction, scales[n:])
+
+
+def _power(matrix: np.ndarray, exponent: float) -> np.ndarray:
+    values, vectors = np.linalg.eigh(matrix)
+    return (vectors * np.maximum(values, 1e-14 * values.max(initial=0)) ** exponent) @ vectors.T

@@ -1,0 +1,84 @@
+"""Moving one chain on: NUTS, restarted after each jump if the model has jumps."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pgmkit.sampling.space import Metric
+from pgmkit.sampling.target import stan_seed
+from pgmkit.sampling.workers import Bench
+
+MAX_DEPTH = 10
+ITERATIONS_A_JUMP = 5
+
+
+@dataclass(frozen=True, eq=False)
+class Tuning:
+    metric: Metric
+    step_size: float
+    target_accept: float
+    max_depth: int = MAX_DEPTH
+
+
+@dataclass(frozen=True, eq=False)
+class Stretch:
+    """Consecutive draws of a chain. In warm-up, also the scatter that the metric is learnt from."""
+
+    last: np.ndarray
+    draws: dict[str, np.ndarray]
+    stats: dict[str, np.ndarray]
+    deviations: np.ndarray | None = None  # of points and gradients: (2, draw, D), in Stan's terms
+
+
+def advance(
+    bench: Bench,
+    tuning: Tuning,
+    point: np.ndarray,
+    n_draws: int,
+    rng: np.random.Generator,
+    n_adapting: int = 0,
+    n_learning: int = 0,
+) -> Stretch:
+    """Adapt the step size, then draw. Deviations are of the last `n_learning` draws."""
+    target, metric, step_size = bench.target, tuning.metric, tuning.step_size
+    space, tick = target.space, bench.tick
+    block = ITERATIONS_A_JUMP if target.jump else n_draws
+    draws, stats, visited = [], [], []
+    with bench.session(metric) as stan:
+        for done in range(0, n_draws, block):
+            output = stan.nuts(
+                space.init(metric.whiten(point)),
+                seed=stan_seed(rng),
+                draws=min(block, n_draws - done),
+                warmup=0 if done else n_adapting,
+                step_size=step_size,
+                inv_metric=np.square(metric.stan_scales),
+                target_accept=tuning.target_accept,
+                max_depth=tuning.max_depth,
+                on_iteration=(lambda _: tick(1)) if tick else None,
+            )
+            step_size, stan_points = output.step_size, space.stan_points(output.variables)
+            draws.append(
+                {name: each.copy() for name, each in target.read(output.variables).items()}
+            )
+            stats.append({name: each.copy() for name, each in output.stats.items()})
+            if learnt := min(done + len(stan_points) - (n_draws - n_learning), len(stan_points)):
+                visited += [stan_points[-learnt:]] * (learnt > 1)
+            point = metric.unwhiten(stan_points[-1])
+            if target.jump:
+                point = target.jump(point, {k: v[-1] for k, v in draws[-1].items()}, rng)
+        deviations = None
+        if visited:
+            gradients = stan.log_prob(np.vstack(visited))[1]
+            each = np.split(gradients, np.cumsum([len(points) for points in visited])[:-1])
+            deviations = np.array([_scatter(visited), _scatter(each)], np.float32)
+    return Stretch(point, joined(draws), joined(stats), deviations)
+
+
+def joined(parts: list[dict[str, np.ndarray]], axis: int = 0) -> dict[str, np.ndarray]:
+    return {name: np.concatenate([part[name] for part in parts], axis) for name in parts[0]}
+
+
+def _scatter(blocks: list[np.ndarray]) -> np.ndarray:
+    """Deviations within each block, so that jumps between modes do not count as width."""
+    return np.vstack([(b - b.mean(axis=0)) * np.sqrt(len(b) / (len(b) - 1)) for b in blocks])

@@ -1,0 +1,170 @@
+"""The sampler's schedule: search, warm up, then draw in rounds until the draws are good enough."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from pgmkit import convergence
+from pgmkit.mixing import Mixing, mixing
+from pgmkit.sampling import modes
+from pgmkit.sampling.adaptation import retuned, step_size_for
+from pgmkit.sampling.chain import MAX_DEPTH, Stretch, Tuning, advance, joined
+from pgmkit.sampling.progress import Progress
+from pgmkit.sampling.workers import Workers
+
+# Iterations that adapt the step size, that follow them, and the deepest tree, in each window.
+_WINDOWS = ((10, 20, 6), (10, 30, 7), (0, 50, 8))
+_LEARNING_DRAWS = 150  # from each chain, at most
+_MOST_RESTARTS = 4
+_CAUTIOUS_ACCEPT = (0.9, 0.95, 0.99)
+_LONGEST_ROUND = 1_000
+_MOST_KEPT = 30_000_000  # numbers; beyond that the draws are thinned
+_PATIENCE = 2_000  # iterations, before chains in different modes are taken to stay there
+
+
+@dataclass(frozen=True)
+class Settings:
+    seed: int
+    chains: int
+    draws: int | None
+    max_iterations: int
+    min_ess: int
+    target_accept: float
+
+
+@dataclass(eq=False)
+class State:
+    """All that a fit needs to go on. Arrays of draws are (chain, draw, ...)."""
+
+    tuning: Tuning
+    points: list[np.ndarray]
+    search_drops: np.ndarray  # how far each distinct mode lies below the best
+    rounds: int = 0
+    restarts: int = 0
+    warmup: int = 0
+    iterations: int = 0  # since warm-up
+    divergences: int = 0
+    thin: int = 1
+    planned: int = 0  # iterations of the next round; 0 once finished
+    draws: dict[str, np.ndarray] = field(default_factory=dict)
+    stats: dict[str, np.ndarray] = field(default_factory=dict)
+
+
+class Run:
+    def __init__(self, workers: Workers, settings: Settings, progress: Progress) -> None:
+        self.workers, self.settings, self.progress = workers, settings, progress
+        self.variables = workers.target.variables
+        self.mixing: Mixing | None = None  # of the final draws, if the stopping rule measured it
+        self._width = sum(int(variable.free.sum()) for variable in self.variables)
+
+    def warmed_up(self) -> State:
+        settings, rng = self.settings, np.random.default_rng([self.settings.seed, 0])
+        self.progress.stage("searching for modes")
+        found = modes.search(self.workers, 2 * settings.chains, rng)
+        # Jumps carry chains out of poor modes, so with them no mode is left out as too low.
+        homes = found.modes if self.workers.target.jump else found.appreciable
+        calls = [
+            (found.metric, homes[chain % len(homes)], each)
+            for chain, each in enumerate(rng.spawn(settings.chains))
+        ]
+        drops = np.array([found.modes[0].log_density - mode.log_density for mode in found.modes])
+        tuning = Tuning(found.metric, 0.1, settings.target_accept)
+        state = State(tuning, self.workers.map(modes.start_near, calls), drops)
+        self.progress.stage("warming up", settings.chains * sum(a + n for a, n, _ in _WINDOWS))
+        for n_adapting, n_draws, depth in _WINDOWS:
+            self._learn(state, n_adapting, n_draws, depth)
+        self._begin(state)
+        return state
+
+    def next_round(self, state: State) -> None:
+        settings = self.settings
+        total = settings.draws or state.iterations + state.planned
+        self.progress.stage("sampling", settings.chains * total, settings.chains * state.iterations)
+        stretches = self._advance(state, state.planned)
+        self._keep(state, stretches)
+        shortfall = self._shortfall(state)
+        if not self._restarted(state, stretches, shortfall):
+            state.planned = self._next_length(state, shortfall)
+
+    def _advance(self, state: State, n_draws: int, *learning: int) -> list[Stretch]:
+        state.rounds += 1
+        rngs = np.random.default_rng([self.settings.seed, state.rounds]).spawn(len(state.points))
+        pairs = zip(state.points, rngs, strict=True)
+        calls = [(state.tuning, point, n_draws, rng, *learning) for point, rng in pairs]
+        stretches = self.workers.map(advance, calls)
+        state.points = [stretch.last for stretch in stretches]
+        return stretches
+
+    def _learn(self, state: State, n_adapting: int, n_draws: int, depth: int) -> None:
+        state.tuning = replace(state.tuning, max_depth=depth)
+        stretches = self._advance(state, n_draws, n_adapting, min(n_draws, _LEARNING_DRAWS))
+        state.tuning = replace(retuned(state.tuning, stretches), max_depth=MAX_DEPTH)
+        state.warmup += n_adapting + n_draws
+
+    def _begin(self, state: State) -> None:
+        """Count every iteration so far as warm-up."""
+        state.warmup += state.iterations
+        state.iterations, state.divergences, state.thin = 0, 0, 1
+        state.draws, state.stats = {}, {}
+        state.planned = min(250, self.settings.draws or self.settings.max_iterations)
+
+    def _keep(self, state: State, stretches: list[Stretch]) -> None:
+        kept = slice(-state.iterations % state.thin, None, state.thin)
+        state.iterations += state.planned
+        state.divergences += sum(int(s.stats["diverging"].sum()) for s in stretches)
+        for group in ("draws", "stats"):
+            parts = [getattr(stretch, group) for stretch in stretches]
+            new = {name: np.stack([part[name][kept] for part in parts]) for name in parts[0]}
+            old = getattr(state, group)
+            setattr(state, group, joined([old, new], axis=1) if old else new)
+        n_kept = state.stats["lp"].shape[1]
+        too_many = n_kept * self.settings.chains * self._width > _MOST_KEPT
+        if too_many and n_kept >= 1_000 and not self.settings.draws:
+            state.thin *= 2
+            state.draws = {name: each[:, ::2].copy() for name, each in state.draws.items()}
+            state.stats = {name: each[:, ::2].copy() for name, each in state.stats.items()}
+
+    def _shortfall(self, state: State) -> float:
+        self.mixing = found = mixing(convergence.free_columns(state.draws, self.variables))
+        self.progress.report(found)
+        return convergence.shortfall(found, self.settings.min_ess)
+
+    def _restarted(self, state: State, stretches: list[Stretch], shortfall: float) -> bool:
+        """Go back to warm-up if the sampler is badly tuned, and there is budget left for it."""
+        settings, tuning = self.settings, state.tuning
+        spent = state.warmup + state.iterations
+        if state.restarts >= _MOST_RESTARTS or 2 * spent > settings.max_iterations:
+            return False
+        total = state.iterations * settings.chains
+        is_last = state.iterations >= settings.draws if settings.draws else shortfall <= 1
+        # A stray divergence early on may yet be diluted by the draws to come.
+        allowed = convergence.MAX_DIVERGING * total + (0 if is_last else 2)
+        cautious = [accept for accept in _CAUTIOUS_ACCEPT if accept > tuning.target_accept]
+        diverges = state.divergences > allowed and cautious
+        stalls = state.stats["accept_stat"].mean(axis=1).min() < tuning.target_accept - 0.25
+        is_slow = state.iterations == 250 and shortfall > 15 and state.restarts == 0
+        if not (diverges or stalls or is_slow):
+            return False
+        accept = cautious[0] if diverges else tuning.target_accept
+        state.tuning = replace(
+            tuning, target_accept=accept, step_size=step_size_for(accept, stretches)
+        )
+        state.restarts += 1
+        self.progress.stage("tuning again", settings.chains * _LEARNING_DRAWS)
+        self._learn(state, 0, _LEARNING_DRAWS, MAX_DEPTH)
+        self._begin(state)
+        return True
+
+    def _next_length(self, state: State, shortfall: float) -> int:
+        settings, done = self.settings, state.iterations
+        if settings.draws:
+            return min(settings.draws - done, _LONGEST_ROUND)
+        if shortfall <= 1 or (done >= _PATIENCE and self._are_apart(state)):
+            return 0
+        wanted = 10 * round(done * np.clip(1.1 * shortfall - 1, 0.2, 1.5) / 10)
+        return max(min(wanted, _LONGEST_ROUND, settings.max_iterations - done), 0)
+
+    def _are_apart(self, state: State) -> bool:
+        assert self.mixing is not None
+        columns = convergence.free_columns(state.draws, self.variables)
+        return bool(convergence.chain_modes(columns, self.mixing.rhat).any())

@@ -1,0 +1,100 @@
+"""Running tasks side by side: on local threads, or on any Executor."""
+
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import FIRST_EXCEPTION, Executor, Future, ThreadPoolExecutor, wait
+from contextlib import ExitStack, contextmanager
+from typing import Any, Self, TypeVar
+
+from threadpoolctl import threadpool_limits
+
+from pgmkit.errors import SamplingError
+from pgmkit.sampling.space import Metric
+from pgmkit.sampling.target import Target
+from pgmkit.stan_backend import Session, compile_program, terminate_as_interrupt
+
+Result = TypeVar("Result")
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class Bench:
+    """What a task works with: the target, and Stan sessions on whichever machine it runs."""
+
+    def __init__(self, target: Target, tick: Callable[[int], object] | None = None) -> None:
+        self.target, self.tick = target, tick
+        self._open: set[Session] = set()
+        self._lock, self._stopped = threading.Lock(), False
+
+    @contextmanager
+    def session(self, metric: Metric) -> Iterator[Session]:
+        data = self.target.data | self.target.space.data(metric)
+        with Session(compile_program(self.target.code), data) as stan:
+            with self._lock:
+                if self._stopped:
+                    raise SamplingError("The fit was stopped.")
+                self._open.add(stan)
+            try:
+                yield stan
+            finally:
+                with self._lock:
+                    self._open.discard(stan)
+
+    def stop(self) -> None:
+        with self._lock:
+            self._stopped = True
+            for stan in self._open:
+                stan.stop()
+
+
+class Workers:
+    """Leaving the `with` block, for any reason, leaves no local process running."""
+
+    def __init__(
+        self,
+        target: Target,
+        executor: Executor | None,
+        cores: int | None,
+        tick: Callable[[int], object] | None,
+    ) -> None:
+        self.target, self._remote, self._cores = target, executor, cores or usable_cores()
+        self._bench = Bench(target, tick)
+
+    def __enter__(self) -> Self:
+        with ExitStack() as stack:
+            stack.enter_context(terminate_as_interrupt())
+            # BLAS threads would fight the chains for cores, and change the last digits.
+            stack.enter_context(threadpool_limits(1))
+            if self._remote is None:
+                compile_program(self.target.code)
+                self._pool = stack.enter_context(ThreadPoolExecutor(self._cores))
+            stack.callback(self._bench.stop)
+            self._closing = stack.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._closing.close()
+
+    def map(self, task: Callable[..., Result], calls: Iterable[tuple[Any, ...]]) -> list[Result]:
+        """`task(bench, *arguments)` for each call. The first failure is raised at once."""
+        futures: list[Future[Result]] = [
+            self._remote.submit(_elsewhere, task, self.target, *arguments)
+            if self._remote
+            else self._pool.submit(task, self._bench, *arguments)
+            for arguments in calls
+        ]
+        try:
+            for future in wait(futures, return_when=FIRST_EXCEPTION).done:
+                future.result()
+            return [future.result() for future in futures]
+        finally:
+            for future in futures:
+                future.cancel()
+
+
+def _elsewhere(task: Callable[..., Result], target: Target, *arguments: Any) -> Result:
+    with threadpool_limits(1):
+        return task(Bench(target), *arguments)

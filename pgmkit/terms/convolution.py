@@ -1,0 +1,60 @@
+"""An ICAR plus independent effects: what BYM and BYM2 have in common."""
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import spsolve
+
+from pgmkit.design import Context
+from pgmkit.terms import fields
+from pgmkit.terms.base import BoundTerm, GaussianLevels
+from pgmkit.terms.structures import Intrinsic
+from pgmkit.variables import Draws, Values
+
+
+class Convolution(BoundTerm):
+    field: Intrinsic
+
+    def sds(self, draws: Draws) -> tuple[np.ndarray, np.ndarray]:
+        """Of the spatial part and of the unstructured part."""
+        raise NotImplementedError
+
+    def write(self, context: Context, spatial_sd: str, own_sd: str, absorbs: bool) -> None:
+        p = self.prefix
+        self.declare_effect()
+        if not context.has_regimes or self.term.slope:
+            structured = fields.write_icar(self, self.field, spatial_sd, own_sd)
+            self.code.write(f"vector[{self.size}] {p}_spatial = {structured};")
+            fields.write_unstructured(self, context, own_sd, absorbs, plus=f"{p}_spatial")
+            return
+        # An area's level has several modes under regimes, so there is no one place to centre its
+        # parts on. Their sum is sampled instead: it is diagonal in the ICAR's eigenbasis.
+        fields.refuse_large_map(self)
+        self.has_gaussian_levels = True
+        variances, basis = self.field.spectrum
+        self._typical_information = np.full(len(variances), np.median(self.information))
+        self.code.add_data(
+            f"{p}_variances", variances, f"{p}_rank", note="the ICAR's, by component"
+        )
+        spatial = f"rep_vector(square({spatial_sd}), {p}_rank) .* {p}_variances"
+        sds = f"sqrt(square({own_sd})\n    + {spatial})"
+        effect = fields.write_in_basis(self, basis, self._typical_information, sds)
+        self.code.write(f"{p} = {effect};")
+
+    def draw_effect(self, values: Values, rng: np.random.Generator) -> np.ndarray:
+        spatial_sd, own_sd = self.sds(values)
+        field = self.field.draw(1, rng)[:, 0]
+        return spatial_sd * field + own_sd * rng.standard_normal(len(field))
+
+    def gaussian_levels(self, values: Values) -> GaussianLevels:
+        (spatial_sd, own_sd), (variances, basis) = self.sds(values), self.field.spectrum
+        sds = np.sqrt(own_sd**2 + spatial_sd**2 * variances)
+        return fields.levels_in_basis(f"{self.prefix}_z", basis, self._typical_information, sds)
+
+    def parts(self, draws: Draws) -> dict[str, np.ndarray]:
+        totals, identity = self.effect(draws), sparse.eye_array(len(self.axes[0]), format="csc")
+        smoothed = [
+            spsolve(spatial**2 * identity + own**2 * self.field.precision, spatial**2 * total)
+            for total, spatial, own in zip(totals, *self.sds(draws), strict=True)
+        ]
+        spatial_part = self.field.centred(np.array(smoothed).T).T
+        return {"spatial": spatial_part, "unstructured": totals - spatial_part}
