@@ -1,0 +1,1 @@
+"""Exact inference: an elimination order, a tree of matrix products, and passes over it."""

@@ -1,0 +1,1 @@
+"""Samplers. Only these modules load numba, and only when a network is sampled."""
