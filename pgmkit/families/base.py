@@ -65,6 +65,10 @@ class Family:
     def log_prob(self, y: Array, eta: Array, extras: Extras) -> Array:
         return self.kernel(y, eta, extras) + self.constant(y, extras["trials"])
 
+    def derivatives(self, y: Array, eta: Array, extras: Extras) -> tuple[Array, Array]:
+        """The slope of a concave `kernel` in eta, and minus its curvature."""
+        raise NotImplementedError
+
     def stan_kernel(self, rows: StanRows, eta: str, target: str) -> str:
         """Statements that declare the vector `target` as `kernel`. Parameters are `family_*`."""
         raise NotImplementedError

@@ -81,6 +81,10 @@ class Exponential(Family):
     def kernel(self, y: Array, eta: Array, extras: Extras) -> Array:
         return -eta - y * np.exp(-eta)
 
+    def derivatives(self, y: Array, eta: Array, extras: Extras) -> tuple[Array, Array]:
+        ratio = y * np.exp(-eta)
+        return ratio - 1, ratio
+
     def stan_kernel(self, rows: StanRows, eta: str, target: str) -> str:
         return f"vector[{rows.size}] {target} = -({eta} + y .* exp(-{eta}));"
 

@@ -26,6 +26,10 @@ class Poisson(Family):
     def constant(self, y: Array, trials: Array) -> Array:
         return -gammaln(y + 1)
 
+    def derivatives(self, y: Array, eta: Array, extras: Extras) -> tuple[Array, Array]:
+        mean = np.exp(eta)
+        return y - mean, mean
+
     def stan_kernel(self, rows: StanRows, eta: str, target: str) -> str:
         return f"vector[{rows.size}] {target} = y .* {eta} - exp({eta});"
 
@@ -50,6 +54,10 @@ class NegativeBinomial(Poisson):
         shape = extras["shape"]
         by_count = gammaln(y + shape) - gammaln(shape) - y * np.log(shape)
         return by_count + y * eta - (y + shape) * np.log1p(np.exp(eta) / shape)
+
+    def derivatives(self, y: Array, eta: Array, extras: Extras) -> tuple[Array, Array]:
+        share, total = expit(eta - np.log(extras["shape"])), y + extras["shape"]
+        return y - total * share, total * share * (1 - share)
 
     def stan_kernel(self, rows: StanRows, eta: str, target: str) -> str:
         # lgamma is slow, so it runs once for each distinct count rather than for each row.
@@ -119,6 +127,10 @@ class Binomial(Family):
 
     def constant(self, y: Array, trials: Array) -> Array:
         return gammaln(trials + 1) - gammaln(y + 1) - gammaln(trials - y + 1)
+
+    def derivatives(self, y: Array, eta: Array, extras: Extras) -> tuple[Array, Array]:
+        share = expit(eta)
+        return y - extras["trials"] * share, extras["trials"] * share * (1 - share)
 
     def stan_kernel(self, rows: StanRows, eta: str, target: str) -> str:
         rows.code.add_data("trials", rows.trials, rows.size)
