@@ -212,6 +212,10 @@ class BoundTerm:
         """What the regime jumps need of an effect that `has_gaussian_levels`."""
         raise NotImplementedError
 
+    def conditionals(self, draws: Draws) -> tuple[np.ndarray, np.ndarray] | None:
+        """Each level's prior mean and sd given the other levels, if it can move alone."""
+        return None
+
     def parts(self, draws: Draws) -> dict[str, np.ndarray]:
         """The conditional means of the effect's components, if it is a sum: each (draw, *axes)."""
         return {}

@@ -10,8 +10,8 @@ from pgmkit.errors import ModelError
 from pgmkit.priors import UNIT, Fixed, Uniform
 from pgmkit.terms import fields
 from pgmkit.terms.base import BoundTerm, SpatialTerm
-from pgmkit.terms.structures import Proper
-from pgmkit.variables import Values
+from pgmkit.terms.structures import Proper, incidence
+from pgmkit.variables import Draws, Values
 
 
 @dataclass(frozen=True)
@@ -73,6 +73,12 @@ class _Bound(BoundTerm):
             log_density += {self.size} * log({p}_step) - 0.5 * square({p}_step) * {p}_energy
                 + 0.5 * sum(log(1 - {rho} + rep_vector({rho}, {self.size}) .* {p}_spectrum));
             {p} = {sd} * {p}_step * {p}_z;""")
+
+    def conditionals(self, draws: Draws) -> tuple[np.ndarray, np.ndarray]:
+        rho, differences = self.value(draws, "rho")[:, None], incidence(self.field.graph)
+        diagonal = (1 - rho) * self.field.base + rho * (differences.T @ differences).diagonal()
+        means = rho * (self.effect(draws) @ self.field.graph.adjacency) / diagonal
+        return means, self.value(draws, "sd")[:, None] / np.sqrt(diagonal)
 
     def draw_effect(self, values: Values, rng: np.random.Generator) -> np.ndarray:
         rho = float(self.value(values, "rho"))

@@ -10,6 +10,8 @@ from pgmkit.terms.base import BoundTerm, GaussianLevels
 from pgmkit.terms.structures import Intrinsic
 from pgmkit.variables import Draws, Values
 
+_MAX_CONDITIONED_AREAS = 5_000  # it takes a dense eigendecomposition
+
 
 class Convolution(BoundTerm):
     field: Intrinsic
@@ -49,6 +51,15 @@ class Convolution(BoundTerm):
         (spatial_sd, own_sd), (variances, basis) = self.sds(values), self.field.spectrum
         sds = np.sqrt(own_sd**2 + spatial_sd**2 * variances)
         return fields.levels_in_basis(f"{self.prefix}_z", basis, self._typical_information, sds)
+
+    def conditionals(self, draws: Draws) -> tuple[np.ndarray, np.ndarray] | None:
+        if len(self.axes[0]) > _MAX_CONDITIONED_AREAS:
+            return None
+        totals, (spatial_sd, own_sd) = self.effect(draws), self.sds(draws)
+        variances, basis = self.field.spectrum
+        precisions = 1 / (own_sd[:, None] ** 2 + np.outer(spatial_sd**2, variances))
+        diagonal = precisions @ np.square(basis).T
+        return totals - (totals @ basis * precisions) @ basis.T / diagonal, diagonal**-0.5
 
     def parts(self, draws: Draws) -> dict[str, np.ndarray]:
         totals, identity = self.effect(draws), sparse.eye_array(len(self.axes[0]), format="csc")

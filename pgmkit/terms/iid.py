@@ -51,6 +51,10 @@ class Independent(BoundTerm):
     def draw_effect(self, values: Values, rng: np.random.Generator) -> np.ndarray:
         return rng.normal(0, self.value(values, "sd"), shape_of(self.axes))
 
+    def conditionals(self, draws: Draws) -> tuple[np.ndarray, np.ndarray]:
+        means = np.zeros_like(self.effect(draws))
+        return means, (means.T + self.value(draws, "sd")).T
+
     def gaussian_levels(self, values: Values) -> GaussianLevels:
         n_levels = len(self.information)
         sds, name = np.full(n_levels, self.value(values, "sd")), f"{self.prefix}_own_z"
