@@ -10,6 +10,7 @@ import pandas as pd
 from pgmkit import stan_source
 from pgmkit.assemble import BoundModel
 from pgmkit.description import describe
+from pgmkit.posterior.likelihood import log_likelihood
 from pgmkit.regimes import Regimes
 from pgmkit.sampling.run import Settings
 from pgmkit.sampling.sample import sample
@@ -87,6 +88,13 @@ class Model:
     ) -> Simulated:
         """New outcomes for the same rows. What `values` leaves out is drawn from its prior."""
         return simulate(self.bound, values or {}, np.random.default_rng(seed))
+
+    def log_likelihood(self, values: Mapping[str, Any]) -> float:
+        """log p(data | values), constants included, with the states and row noise summed out.
+
+        `values` go by the posterior's names. Fixed ones and a stationary start may be left out.
+        """
+        return log_likelihood(self.bound, values)
 
     def fit(
         self,
