@@ -155,7 +155,9 @@ def row_name(states: Mapping[str, Sequence[Any]], row: int) -> str:
     """Such as "wet given rain=no", for a flat position among the parents' states."""
     *parents, child = states
     codes = np.unravel_index(row, [len(states[parent]) for parent in parents] or [1])
-    given = ", ".join(f"{p}={states[p][code]}" for p, code in zip(parents, codes, strict=False))
+    given = ", ".join(
+        f"{p}={states[p][int(code)]}" for p, code in zip(parents, codes, strict=False)
+    )
     return f"{child} given {given}" if given else child
 
 

@@ -163,7 +163,7 @@ class MarkovChain:
         return float(shares[inside] @ self.matrix[np.ix_(inside, ~inside)].sum(axis=1) / lighter)
 
     def spectral_gap(self) -> float:
-        """One minus the second largest modulus of an eigenvalue. 0 if the start is never forgotten."""
+        """One minus the second largest modulus of an eigenvalue. 0 if the start persists."""
         if len(self._closed_classes()) > 1 or self.period > 1:
             return 0.0
         moduli = np.sort(np.abs(np.append(np.linalg.eigvals(self.matrix), 0)))

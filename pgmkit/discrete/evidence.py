@@ -1,7 +1,7 @@
 """Hard, soft, logical and row-by-row evidence, turned into observed codes and extra tables."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ from pgmkit.discrete.names import Labels
 from pgmkit.discrete.tables import Table
 from pgmkit.errors import DataError, listing
 
-Evidence = Mapping[str, Any] | pd.Series | Event | pd.DataFrame | None
+Evidence: TypeAlias = Mapping[str, Any] | pd.Series | Event | pd.DataFrame | None
 
 _TRUTH = {"and": [[0, 0], [0, 1]], "or": [[0, 1], [1, 1]], "not": [1, 0]}
 

@@ -192,7 +192,7 @@ def merged_states(factors: Iterable[Factor]) -> dict[str, tuple[State, ...]]:
 
 
 def _checked_states(name: str, labels: Iterable[State]) -> tuple[State, ...]:
-    if not isinstance(name, str):
+    if not isinstance(name, str) or not name:
         raise ModelError(f"A variable's name must be text, not {name!r}.")
     if isinstance(labels, str) or not isinstance(labels, Iterable) or not (states := tuple(labels)):
         raise ModelError(f"{name} needs a list of one or more states, not {labels!r}.")

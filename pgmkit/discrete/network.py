@@ -280,7 +280,7 @@ class Network(ABC):
 
 def checked_factors(factors: Iterable[Factor]) -> tuple[list[Factor], States]:
     """The factors as a list, and the states on which they agree."""
-    found = [factors] if isinstance(factors, Factor) else list(factors)
+    found: list[Factor] = [factors] if isinstance(factors, Factor) else list(factors)
     for factor in found:
         if not isinstance(factor, Factor):
             raise ModelError(f"A network is built from Factor objects, not from {factor!r}.")

@@ -91,10 +91,12 @@ def elimination_order(
     phases: Sequence[Collection[int]],
     repeats: float = 1,
     budget: float = HOPELESS,
+    useless: float = HOPELESS,
 ) -> tuple[float, list[int] | None]:
     """The cheapest order found that takes `phases` in turn, and the total size of its tables.
 
     `repeats` says how often the order will be used. The order is None if all exceed `budget`.
+    The search ends early if its first orders cost more than `useless`.
     """
     graph = adjacency(scopes)
     cost, order = _greedy(graph, sizes, phases, table_size, budget)
@@ -104,7 +106,7 @@ def elimination_order(
         effort = placed * _ENTRIES_PER_SCORE * (1 if tried > 1 else 0.25)  # the first gains most
         if order is not None and cost * repeats <= effort:
             break
-        if tried > 2 and (order is None or placed > _MOST_PLACEMENTS):
+        if tried > 2 and (order is None or cost > useless or placed > _MOST_PLACEMENTS):
             break
         score = _weighted_fill if tried % 2 else _fill
         ceiling = min(cost, budget)

@@ -48,7 +48,7 @@ class Problem:
         phases = [free.difference(maximised), free.intersection(maximised)]
         answer = findings.rows * prod((sizes[v] for v in kept), start=1.0)
         _require_room(3 * answer, memory)
-        _, order = elimination_order(scopes, sizes, phases, findings.rows)
+        _, order = elimination_order(scopes, sizes, phases, findings.rows, useless=100 * memory)
         if order is None:
             raise _too_large(f"tables of over {HOPELESS:.0e} entries", memory)
         self._plan = Plan(scopes, sizes, order, phases[1])
@@ -158,5 +158,6 @@ def _require_room(entries: float, memory: float) -> None:
 def _too_large(need: str, memory: float) -> LimitError:
     return LimitError(
         f"An exact answer needs {need}; the memory limit is {memory / 1e9:.3g} GB. Estimate it "
-        "with net.sample(...), ask about fewer variables or rows, or raise memory= (in bytes)."
+        "by sampling (net.sample, or --sample), ask about fewer variables or rows, or raise "
+        "the limit (memory=, or --memory)."
     )

@@ -59,12 +59,14 @@ def _attributes(scanner: Scanner) -> Attributes:
 
 def _strings(attributes: Attributes, name: str) -> list[str]:
     value, line = attributes.get(name, ("", 1))
-    if re.sub(rf"{_STRING}|[\s(),]", "", value):
-        raise FormatError(f"{name} must be quoted text that ends in ';'.", line)
-    return [
-        re.sub(r"\\(.)", lambda m: {"n": "\n", "r": "\r"}.get(m[1], m[1]), quoted[1:-1])
-        for quoted in re.findall(_STRING, value)
-    ]
+    if "=" in re.sub(_STRING, "", value):
+        raise FormatError(f"The value of {name} must end in ';'.", line)
+    words = re.findall(rf'{_STRING}|[^\s(),"]+', value)  # pyAgrum leaves the quotes out
+    return [_unescaped(word[1:-1]) if word.startswith('"') else word for word in words]
+
+
+def _unescaped(text: str) -> str:
+    return re.sub(r"\\(.)", lambda found: {"n": "\n", "r": "\r"}.get(found[1], found[1]), text)
 
 
 def _quoted(label: object) -> str:

@@ -27,7 +27,7 @@ def check_run(draws: int, chains: int, warmup: int, width: int) -> None:
 
 
 def check_names(names: Sequence[str]) -> None:
-    if bad := [name for name in names if name in _DIMS or "/" in name or not name]:
+    if bad := [name for name in names if name in _DIMS or "/" in name]:
         raise DataError(
             f"A DataTree cannot hold a variable named {listing(map(repr, bad))}. Rename it."
         )

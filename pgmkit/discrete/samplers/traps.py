@@ -18,7 +18,7 @@ def _binding_part(scope: Scope, allowed: np.ndarray) -> tuple[Scope, np.ndarray]
         slices = np.moveaxis(allowed, axis, 0).reshape(allowed.shape[axis], -1)
         slices = slices[slices.any(axis=1)]
         if (slices == slices[:1]).all():
-            scope, allowed = scope[:axis] + scope[axis + 1 :], allowed.any(axis=axis)
+            scope, allowed = scope[:axis] + scope[axis + 1 :], np.asarray(allowed.any(axis=axis))
     return scope, allowed
 
 
