@@ -1,5 +1,7 @@
 """The user's table, checked and put in one order, whatever order it came in."""
 
+from copy import deepcopy
+
 import numpy as np
 import pandas as pd
 
@@ -34,6 +36,7 @@ class Panel:
             )
         require_columns(table, spec.outcomes, "the outcome")
         self.spec, self.family, self.table = spec, family, pd.DataFrame(table).copy()
+        self.table.attrs = deepcopy(table.attrs)  # its notes, and how expected counts were made
         rows = self.prepared(table)
         self.axes = {column: self._axis(rows, column) for column in spec.axis_columns}
         keys = [self.axes[key].locate(rows[key]) for key in spec.keys]
