@@ -59,7 +59,7 @@ class Fit:
         return self._labelled(states.state_probs(self._posterior(draws), kind))
 
     def viterbi(self, *, draws: int | None = None) -> pd.DataFrame:
-        """Each series' `state`: of the draws' best paths, the one that agrees most with the rest."""
+        """Each series' `state`: of the draws' best paths, the one most like the rest."""
         return self._labelled(states.viterbi(self._posterior(draws)))
 
     def sample_paths(self, n: int = 100) -> pd.DataFrame:

@@ -16,7 +16,7 @@ _BLOCK_ROWS = 2_000
 
 @dataclass(frozen=True, eq=False)
 class Loo:
-    """`pointwise` has each row's `elpd`, `p` and `pareto_k`, and is empty where it has no outcome."""
+    """`pointwise` has each row's `elpd`, `p` and `pareto_k`, empty without an outcome."""
 
     pointwise: pd.DataFrame
     good_k: float  # the largest Pareto k at which this many draws are enough

@@ -80,6 +80,15 @@ class NewRows:
         return max(sizes)
 
 
+def series_of(model: BoundModel, *designs: Design) -> list[np.ndarray]:
+    """Each design's rows, numbered alike by all their ids but the period."""
+    keys = [key for key in model.spec.keys if key != model.spec.time_column]
+    sizes = np.cumsum([len(design) for design in designs])
+    ids = [np.concatenate([design.positions[key] for design in designs]) for key in keys]
+    series = np.unique([np.zeros(sizes[-1], int), *ids], axis=1, return_inverse=True)[1]
+    return np.split(series.ravel(), sizes[:-1])
+
+
 def _chain(chains: Chains, batch: Batch) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Periods without data pass the last filtered state on through the transitions."""
     by_cell = chains.layout.sum_by_cell(batch.log_prob, batch.model.panel.design)

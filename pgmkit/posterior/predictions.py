@@ -10,7 +10,7 @@ from pgmkit.assemble import BoundModel
 from pgmkit.errors import ModelError
 from pgmkit.formula import refuse_rows
 from pgmkit.posterior.batches import Posterior
-from pgmkit.posterior.new_rows import NewRows
+from pgmkit.posterior.new_rows import NewRows, series_of
 from pgmkit.posterior.predictor import Predictor
 from pgmkit.posterior.risks import new_risk_draws
 from pgmkit.posterior.tables import By, Groups, check_choice, describe
@@ -64,12 +64,10 @@ def _refuse_past(model: BoundModel, new: NewRows) -> None:
     if spec.time_column in (None, ROW):
         raise ModelError("A forecast needs periods: give pk.Model time=, or use predict(rows).")
     time, seen = str(spec.time_column), panel.design.take(model.used)
-    both = {key: np.r_[seen.positions[key], new.design.positions[key]] for key in spec.keys}
-    periods = both.pop(time)
-    series = np.unique([0 * periods, *both.values()], axis=1, return_inverse=True)[1].ravel()
-    last = np.full(series.max() + 1, -1)
-    np.maximum.at(last, series[: len(seen)], periods[: len(seen)])
-    past = (periods <= last[series])[len(seen) :]
+    seen_series, series = series_of(model, seen, new.design)
+    last = np.full(len(seen) + len(series), -1)
+    np.maximum.at(last, seen_series, seen.positions[time])
+    past = new.design.positions[time] <= last[series]
     remedy = "A forecast is of later periods. Use predict(rows) for these."
     refuse_rows(new.rows, past, "The fit has already seen that period, or a later one,", remedy)
 

@@ -7,9 +7,9 @@ from pgmkit import hmm
 from pgmkit.assemble import BoundModel
 from pgmkit.axes import state_axis
 from pgmkit.errors import ModelError
-from pgmkit.posterior.batches import Posterior
+from pgmkit.posterior.batches import Batch, Posterior
 from pgmkit.posterior.tables import check_choice, describe, index_of
-from pgmkit.regimes.layout import membership
+from pgmkit.regimes.layout import Layout, membership
 
 _KINDS = {"smoothed": hmm.smooth, "filtered": hmm.filtered}
 
@@ -29,7 +29,7 @@ def viterbi(posterior: Posterior) -> pd.DataFrame:
     model = _with_regimes(posterior)
     design, state = model.panel.design, np.zeros(len(model.panel.design), np.int64)
     if chains := model.chains:
-        found = [b.on_rows(hmm.viterbi(*b.chain())).astype(np.int8) for b in posterior.batches()]
+        found = [_best_paths(batch, chains.layout) for batch in posterior.batches()]
         paths, rows = np.concatenate(found), np.arange(len(design))
         votes = np.array([(paths == k).sum(axis=0) for k in range(model.n_states)])
         series = chains.layout.cells(design)[0]
@@ -37,6 +37,15 @@ def viterbi(posterior: Posterior) -> pd.DataFrame:
         agreement = np.array([members @ votes[path, rows] for path in paths])
         state += paths[agreement.argmax(axis=0)[series], rows]
     return pd.DataFrame({"state": state + 1}, model.panel.index())
+
+
+def _best_paths(batch: Batch, layout: Layout) -> np.ndarray:
+    """Moves past the end of a short series are free, or they would favour its stickiest state."""
+    initial, transition, by_cell = batch.chain()
+    past_end = np.arange(1, layout.shape[1]) >= layout.length[:, None]
+    if past_end.any():
+        transition = np.where(past_end[..., None, None], 1.0, transition)
+    return batch.on_rows(hmm.viterbi(initial, transition, by_cell)).astype(np.int8)
 
 
 def sample_paths(posterior: Posterior, n_paths: int) -> pd.DataFrame:

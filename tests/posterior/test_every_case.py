@@ -69,7 +69,7 @@ def test_best_and_sampled_paths(name):
         joint = prior + density.sum(axis=1)
         assert (best[rows] == states[joint.argmax()] + 1).all()
         share = softmax(joint)[(states + 1 == best[rows]).all(axis=1)].sum()
-        assert (paths[rows].T == best[rows]).all(axis=1).mean() == pytest.approx(share, abs=0.035)
+        assert (best[rows] == paths[rows].T).all(axis=1).mean() == pytest.approx(share, abs=0.035)
 
 
 @pytest.mark.parametrize("name", BUILDERS)
