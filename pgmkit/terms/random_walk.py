@@ -1,6 +1,6 @@
 """Random walks of the first and second order."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from pgmkit.priors import REAL, Normal
 from pgmkit.terms import fields
 from pgmkit.terms.base import BoundTerm, TemporalTerm
 from pgmkit.terms.structures import diagonalised, typical_size, walk_root, walked_on
-from pgmkit.variables import Draws, Values
+from pgmkit.variables import Draws, Values, Variable
 
 
 @dataclass(frozen=True)
@@ -82,6 +82,11 @@ class _Walk(BoundTerm):
             effect += f" + rep_vector({slope}, {self.size}) .* {line}"
             self.equation += f", plus {self.name}_trend each period"
         self.code.write(f"{prefix} = {effect};")
+
+    @property
+    def variables(self) -> list[Variable]:
+        *parameters, effect = super().variables
+        return [*parameters, replace(effect, fixed=~self.root.any(axis=1))]
 
     def extend(self, draws: Draws, n_levels: int, rng: np.random.Generator) -> np.ndarray:
         effect, sd = self.effect(draws), self.value(draws, "sd")[:, None]
