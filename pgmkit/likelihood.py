@@ -5,9 +5,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from pgmkit.design import Context
-from pgmkit.program import Fragment, indented, lines
+from pgmkit.program import Fragment, indented, lines, membership
 from pgmkit.regimes import Chains
-from pgmkit.regimes.layout import membership
 from pgmkit.standardise import stan_width
 
 NOISE = "row_z"
@@ -21,10 +20,8 @@ class Sum:
     scalars: list[str] = field(default_factory=list)
 
     def expression(self, *data: str) -> str:
-        vectors, scalars = self.vectors, self.scalars
-        if not vectors and scalars:
-            vectors, scalars = [f"rep_vector({' + '.join(scalars)}, n_rows)"], []
-        return "\n    + ".join([*vectors, *scalars, *data]) or "zeros_vector(n_rows)"
+        repeated = [f"rep_vector({' + '.join(self.scalars)}, n_rows)"] * bool(self.scalars)
+        return "\n    + ".join([*self.vectors, *repeated, *data]) or "zeros_vector(n_rows)"
 
 
 def likelihood(

@@ -10,8 +10,7 @@ from pgmkit.design import Context, Design
 from pgmkit.families import Family
 from pgmkit.families.base import StanRows
 from pgmkit.ordered import Ascending
-from pgmkit.program import Fragment, entry, lines
-from pgmkit.regimes.layout import membership
+from pgmkit.program import Fragment, entry, lines, membership
 from pgmkit.variables import Draws, Quantity, Values, Variable
 
 
@@ -83,8 +82,11 @@ class Observations:
             return self._per_state + lines(self.family.stan_kernel(rows, "mu", "row_lp"))
         code.add_data("value_constant", self.family.constant(y, trials), size)
         code.add_index("value_row", row, size)
-        code.add_index("middle_value", starts + widths // 2, "n_rows")
-        ratios = "exp(value_lp - middle_lp[value_row])"
+        code.add_index("least_value", starts, "n_rows")
+        code.add_index("most_value", starts + widths - 1, "n_rows")
+        # No count is e^700 times as likely as both ends of its interval, so this cannot overflow.
+        likelier_end = "least_lp + 0.5 * (rise + sqrt(square(rise) + 1))"
+        ratios = "exp(value_lp - end_lp[value_row])"
         members = membership(row, len(lower))
         total = code.add_sparse("values", members, f"n_rows, {size}", ratios, "each row's counts")
         return [
@@ -92,8 +94,10 @@ class Observations:
             f"vector[{size}] value_mu = mu[value_row];",
             *lines(self.family.stan_kernel(rows, "value_mu", "value_kernel")),
             f"vector[{size}] value_lp = value_kernel + value_constant;",
-            "vector[n_rows] middle_lp = value_lp[middle_value];",
-            f"vector[n_rows] row_lp = middle_lp + log({total});",
+            "vector[n_rows] least_lp = value_lp[least_value];",
+            "vector[n_rows] rise = value_lp[most_value] - least_lp;",
+            f"vector[n_rows] end_lp = {likelier_end};",
+            f"vector[n_rows] row_lp = end_lp + log({total});",
         ]
 
     @property

@@ -4,7 +4,8 @@ stanc keeps a vector in its fast struct-of-arrays layout only if every vector it
 or into keeps it too, so one wrong expression slows a whole program several times over. Code
 written here must not index single entries in a loop (use `entry`), multiply data by a scalar
 parameter (use `rep_vector`), or pass parameters to `?:`, `to_matrix`, `append_row`, `mean`,
-`fmax` or `pow`. A test holds every program to this.
+`fmax` or `pow`. A test holds every program to this. A long vector is also combined with a scalar
+parameter through `rep_vector`, as Stan's gradient for the direct form is not vectorised.
 """
 
 import textwrap
@@ -110,3 +111,9 @@ def entry(vector: str, position: str) -> str:
 
 def indented(code: list[str], levels: int = 1) -> list[str]:
     return [f"{'  ' * levels}{line}" if line else "" for text in code for line in text.split("\n")]
+
+
+def membership(group: np.ndarray, n_groups: int) -> sparse.csr_array:
+    """The matrix that sums rows into their groups."""
+    rows = np.arange(len(group))
+    return sparse.csr_array((np.ones(len(group)), (group, rows)), (n_groups, len(group)))

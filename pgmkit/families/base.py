@@ -36,7 +36,9 @@ class StanRows:
 
     def each(self, expression: str) -> str:
         """An expression of the family's parameters, for each row."""
-        return f"({expression})" + ("" if self.outcome is None else "[outcome]")
+        if self.outcome is None:
+            return f"rep_vector({expression}, {self.size})"
+        return f"({expression})[outcome]"
 
     @property
     def times(self) -> str:

@@ -28,7 +28,7 @@ class Gaussian(Family):
     def stan_kernel(self, rows: StanRows, eta: str, target: str) -> str:
         weight = rows.each("-0.5 * inv_square(family_sigma)")
         return f"""
-            vector[{rows.size}] {target} = {weight} {rows.times} square(y - {eta})
+            vector[{rows.size}] {target} = {weight} .* square(y - {eta})
                 - {rows.each("log(family_sigma)")};"""
 
     def sample(self, eta: Array, extras: Extras, rng: np.random.Generator) -> Array:
@@ -65,10 +65,10 @@ class StudentT(Gaussian):
         height += " - 0.5 * log(family_nu) - log(family_sigma)"
         weight = rows.each(f"inv(family_nu {rows.times} square(family_sigma))")
         return f"""
-            vector[{rows.size}] distance = {weight} {rows.times} square(y - {eta});
+            vector[{rows.size}] distance = {weight} .* square(y - {eta});
             vector[{rows.size}] {target} =
                 {rows.each(height)}
-                - {rows.each("0.5 * (family_nu + 1)")} {rows.times} log(1 + distance);"""
+                - {rows.each("0.5 * (family_nu + 1)")} .* log(1 + distance);"""
 
     def sample(self, eta: Array, extras: Extras, rng: np.random.Generator) -> Array:
         return eta + extras["sigma"] * rng.standard_t(extras["nu"], eta.shape)

@@ -73,9 +73,10 @@ class NegativeBinomial(Poisson):
             vector[n_counts] count_shape = {shapes};
             vector[n_counts] by_count = lgamma(count + count_shape) - lgamma(count_shape)
                 + count_shape .* log(count_shape);
-            vector[{rows.size}] log_total = log(exp({eta}) + {rows.each("family_shape")});
+            vector[{rows.size}] shapes = {rows.each("family_shape")};
+            vector[{rows.size}] log_total = log(exp({eta}) + shapes);
             vector[{rows.size}] {target} = by_count[count_of] + y .* ({eta} - log_total)
-                - {rows.each("family_shape")} {rows.times} log_total;"""
+                - shapes .* log_total;"""
 
     def sample(self, eta: Array, extras: Extras, rng: np.random.Generator) -> Array:
         return _poisson(rng.gamma(extras["shape"], np.exp(eta) / extras["shape"]), rng)

@@ -4,11 +4,11 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
 
 from pgmkit.axes import Axis
 from pgmkit.design import Design
 from pgmkit.errors import LimitError
+from pgmkit.program import membership
 
 MAX_CELLS = 20_000_000
 
@@ -62,9 +62,3 @@ class Layout:
             )
             totals = totals.swapaxes(0, 1)
         return totals.reshape(n_draws, *self.shape, n_states)
-
-
-def membership(group: np.ndarray, n_groups: int) -> sparse.csr_array:
-    """The matrix that sums rows into their groups."""
-    rows = np.arange(len(group))
-    return sparse.csr_array((np.ones(len(group)), (group, rows)), (n_groups, len(group)))

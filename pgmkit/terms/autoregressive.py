@@ -56,6 +56,8 @@ class _Bound(BoundTerm):
         super().__init__(term, context, prefix, "Autoregression")
         fields.refuse_long_series(self, len(self.axes[-1]))
         p, code, n_periods = prefix, self.code, len(self.axes[-1])
+        if n_periods < 2:
+            raise ModelError(f"The term {self.name!r} needs more than 1 period.")
         sd = self.add_sd(term.sd, "marginal scale")
         phi = self.add_parameter("phi", term.phi, Uniform(-1, 1), (-1.0, 1.0), "autocorrelation")
         if {Fixed(-1), Fixed(1)} & set(self.quantities[-1].priors):
@@ -97,7 +99,7 @@ class _Bound(BoundTerm):
                 - 0.5 * {phi} / (1 + {phi}) * ({p}_ends * {p}_across)
                 + 0.5 * {p}_T * sum(log({p}_across))
                 - 0.5 * {p}_N * ({p}_T - 1) * log1m(square({phi}));
-            {p} = {sd} * to_vector({spread});""")
+            {p} = rep_vector({sd}, {self.size}) .* to_vector({spread});""")
 
     def _shocks(self, values: Values, n: int, rng: np.random.Generator) -> np.ndarray:
         if self.field is None:

@@ -72,7 +72,7 @@ class _Bound(BoundTerm):
                 + {rho} * ({roughness} + dot_product({p}_is_island, {p}_squares));
             log_density += {self.size} * log({p}_step) - 0.5 * square({p}_step) * {p}_energy
                 + 0.5 * sum(log(1 - {rho} + rep_vector({rho}, {self.size}) .* {p}_spectrum));
-            {p} = {sd} * {p}_step * {p}_z;""")
+            {p} = rep_vector({sd} * {p}_step, {self.size}) .* {p}_z;""")
 
     def conditionals(self, draws: Draws) -> tuple[np.ndarray, np.ndarray]:
         rho, differences = self.value(draws, "rho")[:, None], incidence(self.field.graph)

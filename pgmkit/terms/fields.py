@@ -1,10 +1,10 @@
 """Stan code that several terms share."""
 
 import numpy as np
-from scipy import sparse
 
 from pgmkit.design import Context
 from pgmkit.graph import Graph
+from pgmkit.program import membership
 from pgmkit.standardise import posterior_width, stan_standard_normal
 from pgmkit.terms.base import BoundTerm, GaussianLevels, refuse_over
 from pgmkit.terms.structures import Intrinsic
@@ -48,25 +48,33 @@ def write_unstructured(
 ) -> None:
     """Finish the effect as independent normal levels, `plus` a structured part if there is one."""
     p, own, code = term.prefix, f"{term.prefix}_own", term.code
-    kind = f"vector[{term.size}]"
-    code.add_data(f"{own}_information", term.information, term.size, note="rough precision")
-    code.add_latent(
-        f"{own}_z", {term.size: len(term.information)}, "standardised unstructured part"
-    )
-    text, residual = f"{kind} {own}_sds = rep_vector({sd}, {term.size});\n", None
+    kind, information = f"vector[{term.size}]", f"{own}_information"
+    code.add_data(information, term.information, term.size, note="the data's rough precision")
+    sizes = {term.size: len(term.information)}
+    code.add_latent(f"{own}_z", sizes, "standardised unstructured part")
+    text = f"{kind} {own}_sds = rep_vector({sd}, {term.size});\n"
+    residual = f"{own}_residual" if absorbs else None
     if absorbs:
-        shape = (len(term.information), len(term.level))
-        weights = sparse.csr_array((context.precision, (term.level, np.arange(shape[1]))), shape)
-        located = code.add_data(f"{own}_location", weights @ context.location, term.size)
+        weights = membership(term.level, len(term.information)) * context.precision
+        location = np.atleast_1d(weights @ context.location)  # SciPy drops a lone level's axis
+        located = code.add_data(f"{own}_location", location, term.size)
         note = "the rows' rough precisions"
         predicted = code.add_sparse(f"{own}_weights", weights, f"{term.size}, n_rows", "eta", note)
-        residual = f"{own}_residual"
-        text += f"{kind} {residual} = {located} - {predicted};\n"
-    text += stan_standard_normal(own, kind, f"{own}_sds", f"{own}_information", residual)
-    text += f"{kind} {own} = {sd} * {own}_eps;\n{p} = {f'{plus} + ' if plus else ''}{own};\n"
+        same = np.array_equal(term.level, np.arange(len(term.information)))
+        text += f"""{kind} {residual};
+if ({code.add_data(f"{p}_are_rows", same, note="one row for each level, in order")}) {{
+  {residual} = {located} - {information} .* {f"(eta + {plus})" if plus else "eta"};
+}} else {{
+  {residual} = {located}{f" - {information} .* {plus}" if plus else ""}
+      - {predicted};
+}}
+"""
+    text += stan_standard_normal(own, kind, f"{own}_sds", information, residual)
+    text += f"{p} = {f'{plus} + ' if plus else ''}{own}_sds .* {own}_eps;\n"
     if absorbs:
-        text += f"eta = eta + {term.on_rows(own)};"
-        term.stan_effect = plus and term.on_rows(plus)
+        text += f"if ({p}_are_rows) {{\n  eta = eta + {p};\n}} else {{\n"
+        text += f"  eta = eta + {term.stan_effect};\n}}"
+        term.stan_effect = None
     code.write(text, late=absorbs)
 
 
@@ -74,8 +82,10 @@ def declare_borders(term: BoundTerm, graph: Graph) -> str:
     """Declare the edges, the field `<prefix>_z` and its information. Returns its roughness."""
     p, code = term.prefix, term.code
     code.functions.append("field_scale")
-    code.add_index(f"{p}_from", graph.edges[:, 0], f"{p}_n_borders", "the two sides of each border")
-    code.add_index(f"{p}_to", graph.edges[:, 1], f"{p}_n_borders")
+    # Gradients add up faster when consecutive borders do not share an area.
+    edges = graph.edges[np.argsort(np.arange(graph.n_edges) % 16, kind="stable")]
+    code.add_index(f"{p}_from", edges[:, 0], f"{p}_n_borders", "the two sides of each border")
+    code.add_index(f"{p}_to", edges[:, 1], f"{p}_n_borders")
     quantiles = np.quantile(term.information, _QUANTILES)
     code.add_data(f"{p}_information", quantiles, f"{p}_n_quantiles", note="of the data's precision")
     code.add_latent(f"{p}_z", {term.size: graph.n_nodes}, "standardised spatial field")
@@ -88,29 +98,29 @@ def write_icar(term: BoundTerm, field: Intrinsic, sd: str, unstructured_sd: str 
     Each component's mean is sampled as a spare normal variable and subtracted. That gives the
     constraint exactly and, unlike a sum-to-zero transform, keeps one parameter for each area.
     """
-    p, code, graph = term.prefix, term.code, field.graph
+    p, n, code, graph = term.prefix, term.size, term.code, field.graph
     roughness = declare_borders(term, graph)
-    sizes = field.component_sizes
-    code.add_index(f"{p}_component", graph.component, term.size)
-    code.add_data(
-        f"{p}_share", (sizes > 1) / sizes, f"{p}_n_components", note="1 / size; islands 0"
-    )
-    code.add_data(f"{p}_root_size", np.sqrt(sizes), f"{p}_n_components")
-    code.add_data(f"{p}_scale", field.node_scale, term.size, note="1 / sqrt(scaling factor)")
+    sizes, count = field.component_sizes, f"{p}_n_components"
+    code.add_index(f"{p}_component", graph.component, n)
+    code.add_data(f"{p}_share", (sizes > 1) / sizes, count, note="1 / size, or 0 for an island")
+    code.add_data(f"{p}_root_size", np.sqrt(sizes), count)
+    code.add_data(f"{p}_scale", field.node_scale, n, note="1 / sqrt(scaling factor)")
     code.add_data(f"{p}_mean_scale", field.node_scale.mean())
     code.add_data(f"{p}_smoothing", max(SMOOTHING * graph.degree.mean(), 1.0))
-    members = sparse.csr_array(
-        (np.ones(graph.n_nodes), (graph.component, np.arange(graph.n_nodes)))
-    )
-    shape = f"{p}_n_components, {term.size}"
-    totals = code.add_sparse(f"{p}_members", members, shape, f"{p}_z", "each component's areas")
-    code.write(
-        f"real {p}_step = field_scale({p}_smoothing, {sd} * {p}_mean_scale, {unstructured_sd},\n"
-        f"    {p}_information);\n"
-        f"vector[{p}_n_components] {p}_totals = {totals};\n"
-        f"log_density += {term.size} * log({p}_step) - 0.5 * square({p}_step)\n"
-        f"    * ({roughness} + dot_self({p}_totals ./ {p}_root_size));"
-    )
-    return (
-        f"{sd} * {p}_step\n    * ({p}_scale .* ({p}_z - ({p}_share .* {p}_totals)[{p}_component]))"
-    )
+    members, note = membership(graph.component, len(sizes)), "each component's areas"
+    totals = code.add_sparse(f"{p}_members", members, f"{count}, {n}", f"{p}_z", note)
+    code.write(f"""\
+real {p}_step = field_scale({p}_smoothing, {sd} * {p}_mean_scale, {unstructured_sd},
+    {p}_information);
+vector[{count}] {p}_totals;
+vector[{n}] {p}_field;
+if ({count} == 1) {{
+  {p}_totals = rep_vector(sum({p}_z), 1);
+  {p}_field = {p}_z - rep_vector(dot_product({p}_share, {p}_totals), {n});
+}} else {{
+  {p}_totals = {totals};
+  {p}_field = {p}_z - ({p}_share .* {p}_totals)[{p}_component];
+}}
+log_density += {n} * log({p}_step) - 0.5 * square({p}_step)
+    * ({roughness} + dot_self({p}_totals ./ {p}_root_size));""")
+    return f"rep_vector({sd} * {p}_step, {n}) .* {p}_scale .* {p}_field"

@@ -86,7 +86,7 @@ class _Structured(BoundTerm):
         kind = f"matrix[{p}_T, {p}_N]"
         code.write(f"{kind} {p}_sds = rep_matrix({sd}, {p}_T, {p}_N);")
         code.write(stan_standard_normal(p, kind, f"{p}_sds", f"{p}_information"))
-        code.write(f"{p} = {sd} * to_vector({effect});")
+        code.write(f"{p} = rep_vector({sd}, {self.size}) .* to_vector({effect});")
 
     def _maps(self, n: int, rng: np.random.Generator) -> np.ndarray:
         if self.field is None:

@@ -78,6 +78,8 @@ class _Walk(BoundTerm):
             scale = self.unit / self.line.std()
             note = "change in one period"
             slope = self.add_parameter("trend", trend, Normal(0, scale), REAL, note, unit=scale)
+            if not term.slope and not self.quantities[-1].is_fixed.all():
+                self._refuse_second_trend(context.design.covariates)
             line = self.code.add_data(f"{prefix}_line", self.line, self.size)
             effect += f" + rep_vector({slope}, {self.size}) .* {line}"
             self.equation += f", plus {self.name}_trend each period"
@@ -87,6 +89,16 @@ class _Walk(BoundTerm):
     def variables(self) -> list[Variable]:
         *parameters, effect = super().variables
         return [*parameters, replace(effect, fixed=~self.root.any(axis=1))]
+
+    def _refuse_second_trend(self, covariates: np.ndarray) -> None:
+        line = self.line[self.level] - self.line[self.level].mean()
+        centred = covariates - covariates.mean(axis=0)
+        sizes = np.linalg.norm(centred, axis=0) * np.linalg.norm(line)
+        if (np.abs(line @ centred) > (1 - 1e-12) * sizes).any():
+            raise ModelError(
+                f"The term {self.name!r} has its own linear trend, which cannot be told from the "
+                "formula's. Remove that covariate, or give the term trend=0."
+            )
 
     def extend(self, draws: Draws, n_levels: int, rng: np.random.Generator) -> np.ndarray:
         effect, sd = self.effect(draws), self.value(draws, "sd")[:, None]
