@@ -1,0 +1,1 @@
+"""Whole analyses that run from the command line."""
