@@ -15,7 +15,8 @@ def to_frame(draws: "xr.DataTree") -> pd.DataFrame:
     posterior = draws["posterior"].to_dataset()
     columns = {
         name: pd.Categorical.from_codes(codes.values.ravel(), as_list(codes.attrs["states"]))
-        for name, codes in posterior.items()
+        for name, codes in posterior.variables.items()  # a DataArray for each is far slower
+        if name not in posterior.dims
     }
     index = pd.MultiIndex.from_product([posterior.indexes["chain"], posterior.indexes["draw"]])
     return pd.DataFrame(columns, index)

@@ -157,7 +157,7 @@ def test_a_query_too_large_is_refused_before_it_allocates():
     _, peak = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert peak < 1e7
-    with pytest.raises(LimitError, match="over 1e.16 entries.*sample"):
+    with pytest.raises(LimitError, match=r"over 1e\+16 entries.*sample"):
         grid(50, 0.3).marginals()
 
 

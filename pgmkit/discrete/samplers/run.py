@@ -78,7 +78,7 @@ def sample(
             _resample(run)
     posterior = _dataset(target, run.codes)
     pairs = [
-        results.categorical_diagnostics(posterior[name].values, target.sizes[variable])
+        results.categorical_diagnostics(posterior.variables[name].values, target.sizes[variable])
         for variable, name in enumerate(target.variables.labels)
     ]
     table = results.diagnostics_table(target.variables.labels, pairs)
