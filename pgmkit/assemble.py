@@ -52,7 +52,7 @@ class BoundModel:
         self._check_names()
 
     def predictor(self, draws: Draws, design: Design, rng: np.random.Generator) -> np.ndarray:
-        """(draw, row, state), without exposure or row noise. `rng` is for new periods and groups."""
+        """(draw, row, state), without exposure or row noise. `rng` is for new levels."""
         n_draws = len(next(iter(draws.values())))
         shared = np.zeros((n_draws, len(design)))
         for term in self.terms:

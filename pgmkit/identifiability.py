@@ -11,6 +11,7 @@ from pgmkit.errors import ModelError, listing
 from pgmkit.observations import Observations
 from pgmkit.regimes import Regimes
 from pgmkit.terms.base import BoundTerm, is_fixed
+from pgmkit.terms.structures import Intrinsic
 
 
 def check_covariates(context: Context, names: list[str], has_intercept: bool) -> None:
@@ -43,10 +44,14 @@ def check_terms(
     for a, b in combinations(terms, 2):
         if a.term.slope != b.term.slope:
             continue
-        if a.equation.replace(a.name, "") == b.equation.replace(b.name, "") and (
-            a.term.columns == b.term.columns and a.term.areas == b.term.areas
-        ):
-            raise ModelError(f"The terms {a.name!r} and {b.name!r} are the same. Remove one.")
+        if a.term.columns == b.term.columns and a.term.areas == b.term.areas:
+            if a.equation.replace(f"{a.name}_", "") == b.equation.replace(f"{b.name}_", ""):
+                raise ModelError(f"The terms {a.name!r} and {b.name!r} are the same. Remove one.")
+            if _holds_one_icar(a) and _holds_one_icar(b):
+                raise ModelError(
+                    f"The terms {a.name!r} and {b.name!r} hold the same ICAR field, so only the "
+                    "sum of its variances can be identified. Remove one."
+                )
         if a in loose and b in loose and _same_groups(_groups(a), _groups(b)):
             raise ModelError(
                 f"The terms {a.name!r} and {b.name!r} both give the same rows an independent "
@@ -70,6 +75,10 @@ def check_terms(
                 f"With levels={regimes.levels!r} each {regimes.by} has its own intercepts, which "
                 f"cannot be told from the term {term.name!r}. Keep one of the two."
             )
+
+
+def _holds_one_icar(term: BoundTerm) -> bool:
+    return len(term.axes) == 1 and isinstance(getattr(term, "field", None), Intrinsic)
 
 
 def _groups(term: BoundTerm) -> np.ndarray:

@@ -34,6 +34,7 @@ class Panel:
             raise DataError(
                 f"Columns repeat: {listing(table.columns[table.columns.duplicated()])}."
             )
+        table = _with_index_as_columns(table)
         require_columns(table, spec.outcomes, "the outcome")
         self.spec, self.family, self.table = spec, family, pd.DataFrame(table).copy()
         self.table.attrs = deepcopy(table.attrs)  # its notes, and how expected counts were made
@@ -45,6 +46,7 @@ class Panel:
         self.covariates = Covariates.bind(split_formula(spec.formula)[1], self.rows)
         drivers = spec.regimes and spec.regimes.covariates
         self.drivers = Covariates.bind(drivers or "1", self.rows)
+        self._refuse_clashes()
         self.design = self.locate(self.rows)
         self._refuse_repeats()
         self.lower, self.upper = self.outcome_of(self.rows, self.design)
@@ -72,7 +74,7 @@ class Panel:
 
     def prepared(self, table: pd.DataFrame) -> pd.DataFrame:
         """A copy with the columns that pgmkit adds, and a row for each outcome."""
-        spec, rows = self.spec, pd.DataFrame(table).copy()
+        spec, rows = self.spec, pd.DataFrame(_with_index_as_columns(table)).copy()
         if spec.regimes and not spec.regimes.time:
             series = rows[spec.regimes.by] if spec.regimes.by in rows else np.zeros(len(rows))
             rows[ROW] = rows.groupby(np.asarray(series), dropna=False).cumcount().to_numpy()
@@ -155,6 +157,20 @@ class Panel:
         refuse_rows(rows, (trials < 0) | (trials % 1 > 0), f"{self.spec.trials!r} is not a count")
         return trials
 
+    def _refuse_clashes(self) -> None:
+        spec = self.spec
+        if both := set(spec.outcomes) & set(self.covariates.columns):
+            raise ModelError(f"{listing(map(repr, both))} is on both sides of the formula.")
+        added = {ROW} if spec.regimes and not spec.regimes.time else set()
+        added |= {OUTCOME} if len(spec.outcomes) > 1 else set()
+        used = {*spec.outcomes, *self.covariates.columns, spec.exposure, spec.trials, *spec.strata}
+        used |= {column for term in spec.terms for column in (*term.columns, term.slope)}
+        if taken := added & used & set(self.table.columns):
+            raise ModelError(
+                f"This model needs the name {listing(map(repr, taken))} for itself. "
+                "Rename that column."
+            )
+
     def _refuse_repeats(self) -> None:
         spec = self.spec
         if spec.area_column is None:
@@ -173,3 +189,9 @@ class Panel:
             refuse_rows(
                 self.rows, repeated, f"The same {' and '.join(columns)} is repeated", remedy
             )
+
+
+def _with_index_as_columns(table: pd.DataFrame) -> pd.DataFrame:
+    """Named levels of the index count as columns, as after a `groupby` or `set_index`."""
+    levels = [name for name in table.index.names if name is not None and name not in table]
+    return table.reset_index(levels) if levels else table

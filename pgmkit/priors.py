@@ -44,6 +44,8 @@ class Prior:
         from scipy import stats
 
         distribution = self._distribution(stats)
+        if distribution.cdf(within[0]) > 0.5:  # in the upper tail, the cdf rounds to 1
+            return distribution.isf(rng.uniform(*distribution.sf(within[::-1]), size))
         return distribution.ppf(rng.uniform(*distribution.cdf(within), size))
 
     def _distribution(self, stats: Any) -> Any:

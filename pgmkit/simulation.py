@@ -29,9 +29,11 @@ class Simulated:
 def checked_values(model: BoundModel, given: Mapping[str, Any]) -> Values:
     """A user's values as arrays of the posterior's shapes."""
     variables = {variable.name: variable for variable in model.variables}
-    if unknown := set(given) - set(variables):
+    if not isinstance(given, Mapping):
+        raise ModelError(f"The values are a dict, such as {{'intercept': 0.5}}, not {given!r}.")
+    if unknown := [name for name in given if name not in variables]:
         raise ModelError(
-            f"The model has no {listing(map(repr, sorted(unknown)))}. It has {listing(variables, 30)}."
+            f"The model has no {listing(map(repr, unknown))}. It has {listing(variables, 30)}."
         )
     return {name: _as_array(variables[name], value) for name, value in given.items()}
 
@@ -41,6 +43,8 @@ def _as_array(variable: Variable, value: Any) -> np.ndarray:
         if isinstance(value, Mapping | pd.Series):
             labelled = pd.Series(value)
             order = match_ids(variable.axes[0].labels, labelled.index, variable.name, "its values")
+            if len(labelled) > len(order):
+                raise ValueError(f"it has no {listing(labelled.index.delete(order))}")
             value = labelled.iloc[order].tolist()
         array = np.array(np.broadcast_to(np.asarray(value, float), variable.shape))
     except (TypeError, ValueError, IndexError) as error:

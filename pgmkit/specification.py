@@ -43,6 +43,13 @@ class Specification:
         for option in ("exposure", "trials", "area", "time"):
             if not isinstance(getattr(self, option), str | None):
                 raise ModelError(f"{option}= takes the name of a column of the data.")
+        for term in terms:
+            names = (*term.columns, *(name for name in (term.name, term.slope) if name is not None))
+            if not all(isinstance(name, str) for name in names):
+                raise ModelError(
+                    f"{term.kind} takes names as text, with one column for each. "
+                    "To group by several columns, join them into one first."
+                )
         labels = [term.label for term in terms]
         if repeated := {label for label in labels if labels.count(label) > 1}:
             raise ModelError(f"Several terms are named {listing(repeated)}. Give each a name=.")

@@ -1,4 +1,4 @@
-"""Small simulated models that together use every part of pgmkit, in as few Stan programs as may be."""
+"""Small simulated models that together use every part of pgmkit, in few Stan programs."""
 
 from functools import cache
 

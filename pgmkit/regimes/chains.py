@@ -1,4 +1,4 @@
-"""Regimes bound to data: the chains' parameters, and the forward pass that sums their states out."""
+"""Regimes bound to data: the chains' parameters, and the forward pass that sums states out."""
 
 import math
 from typing import Any
@@ -47,6 +47,8 @@ class Chains:
         self.start_name = "initial" if regimes.memory else "weights"
         if regimes.initial != "stationary":
             given = isinstance(regimes.initial, Fixed)
+            if given and self.start_name in priors:
+                raise ModelError(f"initial= fixes {self.start_name!r}, so it takes no prior.")
             self.initial = Probabilities(
                 code,
                 self.start_name,
@@ -61,7 +63,7 @@ class Chains:
         self.covariate_mean = design.transition_covariates.mean(axis=0)
         if covariates:
             self.covariates = self.cell_covariates(design, n_steps)
-            self._declare_slopes(covariates, moves, priors.get("transition_beta"))
+            self._declare_slopes(design, covariates, moves, priors.get("transition_beta"))
         self.stan_forward = self._forward()
 
     # ---- Stan
@@ -85,10 +87,13 @@ class Chains:
               initial[s] = stationary(own);
             }""")
 
-    def _declare_slopes(self, names: list[str], moves: tuple[Axis, Axis], prior: Any) -> None:
-        spread = np.sqrt(np.square(self.covariates).mean(axis=(0, 1)))
-        if not spread.all():
-            raise ModelError(f"The transition covariate {names[spread.argmin()]!r} never varies.")
+    def _declare_slopes(
+        self, design: Design, names: list[str], moves: tuple[Axis, Axis], prior: Any
+    ) -> None:
+        varies = np.ptp(design.transition_covariates, axis=0) > 0
+        if not varies.all():
+            raise ModelError(f"The transition covariate {names[varies.argmin()]!r} never varies.")
+        spread = design.transition_covariates.std(axis=0)
         axes = (Axis.of("transition_coef", names), *moves)
         default = np.array([Normal(0, 1.5 / sd) for sd in spread], object)[:, None, None]
         table = Quantity("transition_beta", "", prior, default, axes=axes).priors

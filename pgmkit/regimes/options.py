@@ -37,6 +37,11 @@ class Regimes:
             raise ModelError(f"The number of states must be 1 or more, not {self.n_states!r}.")
         if self.n_states > MAX_STATES:
             raise LimitError(f"Regimes takes at most {MAX_STATES} states, not {self.n_states}.")
+        if isinstance(self.covariates, list | tuple):
+            object.__setattr__(self, "covariates", " + ".join(f"`{c}`" for c in self.covariates))
+        for option in ("time", "by", "covariates"):
+            if not isinstance(getattr(self, option), str | None):
+                raise ModelError(f"Regimes' {option}= takes the name of one column of the data.")
         switch = (self.switch,) if isinstance(self.switch, str) else tuple(self.switch)
         object.__setattr__(self, "switch", switch)
         object.__setattr__(self, "n_states", int(self.n_states))
