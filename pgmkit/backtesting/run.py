@@ -82,7 +82,7 @@ def backtest(
     first = next(iter(models.values()))
     if BASELINE in models or any(each.spec.keys != first.spec.keys for each in models.values()):
         raise ModelError(
-            f"The models need the same area=, time= and strata=, and none may be named {BASELINE!r}."
+            f"The models need the same area=, time= and strata=, and no name may be {BASELINE!r}."
         )
     shared_rows({name: each.bound.panel for name, each in models.items()})
     labels, reach = origin_labels(first, origins, horizon), known_periods(known, models.values())

@@ -107,7 +107,9 @@ def _reaching(model: BoundModel, rows: pd.DataFrame, design: Design) -> Chains:
             remedy = "Fit the model again with those rows, their outcomes left empty."
             refuse_rows(rows, at >= len(series[0]), fault, remedy)
         series = (Axis.of(series[0].name, range(max(len(series[0]), at.max() + 1))),)
-    chains.layout = layout = Layout.of(_joined(fitted, design), series, old.time)
+    both = _joined(fitted, design)
+    time = Axis.of(old.time.name, range(both.positions[old.time.name].max() + 1))
+    chains.layout = layout = Layout.of(both, series, time)
     more = (0, layout.shape[0] - old.shape[0])
     which, period = design.level(series), design.positions[old.time.name]
     first, length = np.pad(old.first, more)[which], np.pad(old.length, more)[which]
