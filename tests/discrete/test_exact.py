@@ -162,7 +162,7 @@ def test_a_query_too_large_is_refused_before_it_allocates():
 
 
 def test_the_memory_limit_covers_what_is_allocated():
-    network = grid(12, 0.3)
+    network = grid(14, 0.3)  # large enough that its tables outweigh the plan
     tracemalloc.start()
     network.marginals()
     _, peak = tracemalloc.get_traced_memory()
