@@ -1,0 +1,161 @@
+"""The generated programs: their source, their gradients, and their agreement with NumPy."""
+
+import subprocess
+
+import numpy as np
+import pytest
+from scipy import stats
+from scipy.special import logsumexp
+
+import pgmkit as pk
+from pgmkit import hmm
+from pgmkit.stan_backend import Session, compile_program, find_toolchain
+from pgmkit.stan_source import preconditioned_code
+from tests import cases
+from tests.cases import BUILDERS, GRAPH, case, table
+from tests.model.oracle import Oracle
+from tests.model.probe import one_draw, probing, steps_from
+
+# Some cases differ from another in their data alone.
+DISTINCT = [name for name in BUILDERS if not name.endswith("_3_states")]
+
+
+@pytest.mark.parametrize("name", DISTINCT)
+def test_stanc_accepts_both_programs_and_keeps_the_fast_layout(name, tmp_path):
+    for code in case(name).stan_code, preconditioned_code(case(name).bound.fragments):
+        (tmp_path / "model.stan").write_text(code)
+        command = [find_toolchain().stanc, "--O1", "--debug-mem-patterns", "model.stan"]
+        ran = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+        assert ran.returncode == 0, ran.stderr
+        assert "Warning" not in ran.stderr
+        report = [line for line in (ran.stdout + ran.stderr).splitlines() if "hazard" not in line]
+        assert any(line.endswith(": SoA") for line in report)
+        assert not [line for line in report if line.endswith(": AoS")]
+
+
+def named(column, level="p"):
+    """A model with a user's text in every place that takes some."""
+    y, x, area, t, group, size, w = (f"{column}{place}" for place in ("", *"123456"))
+    rows = table().replace({"group": {"p": level}})[["y", "x", "area", "t", "group", "n", "w"]]
+    return pk.Model(
+        f"`{y}` ~ `{x}` + `{group}`",
+        rows.set_axis([y, x, area, t, group, size, w], axis=1),
+        exposure=size,
+        terms=[pk.bym2(area, GRAPH, name=f"{column}7"), pk.rw1(t, slope=w, name=f"{column}8")],
+        regimes=pk.Regimes(2, t, area, switch=["intercept", x], covariates=f"`{w}`"),
+    )
+
+
+@pytest.mark.parametrize("text", ["target", "real", "n_rows", "deaths per 100k; // é */ }"])
+def test_a_users_text_never_reaches_the_code(text):
+    model, ordinary = named(text, level=text), named("column")
+    assert model.stan_code == ordinary.stan_code
+    assert model.stan_data.keys() == ordinary.stan_data.keys()
+
+
+def test_new_data_and_prior_constants_need_no_new_program():
+    priors = {"intercept": pk.Normal(2, 7), "beta": pk.Normal(1, 3), "transition": pk.Dirichlet(4)}
+    graph = pk.Graph.from_edges([("u", "v"), ("v", "w")])
+    other = cases.county(table(9, "uvw", seed=5), 4, graph, priors=priors)
+    assert other.stan_code == case("county").stan_code
+
+
+@pytest.mark.parametrize("name", DISTINCT)
+def test_every_case_keeps_its_program_with_other_rows(name):
+    model = case(name)
+    other = model.with_data(model.data.iloc[1:].assign(x=lambda rows: 1_000 * rows["x"]))
+    assert other.stan_code == model.stan_code
+
+
+@pytest.mark.parametrize("name", BUILDERS)
+def test_gradients_match_finite_differences(name):
+    with probing(case(name)) as probe:
+        point = probe.point(np.random.default_rng(2))
+        every = np.arange(len(point))
+        up, down = (probe.stan.log_prob(steps_from(point, every, h))[0] for h in (1e-4, -1e-4))
+        gradient = probe.stan.log_prob(point)[1][0]
+    np.testing.assert_allclose(gradient, (up - down) / 2e-4, rtol=1e-5, atol=1e-5)
+
+
+@pytest.mark.parametrize("name", ["county", "pooled"])
+def test_the_stand_alone_program_is_the_same_density(name):
+    """Built with CmdStan's own flags, which also check every index."""
+    model, rng = case(name), np.random.default_rng(3)
+    with probing(model) as probe:
+        points, where = np.array([probe.point(rng) for _ in range(5)]), probe.target.space.where
+        density, gradient = probe.stan.log_prob(points)
+    executable = compile_program(model.stan_code, optimize=False)
+    order = np.r_[*(where[parameter] for parameter in executable.parameters)]
+    with Session(executable, model.stan_data) as stan:
+        own_density, own_gradient = stan.log_prob(points[:, order])
+    assert np.ptp(own_density - density) < 1e-8
+    np.testing.assert_allclose(own_gradient, gradient[:, order], atol=1e-8)
+
+
+def numpy_log_likelihood(bound, draws):
+    design, panel = bound.context.design, bound.panel
+    eta = bound.predictor(draws, design, None) + design.offset[:, None]
+    bounds = panel.lower[bound.used], panel.upper[bound.used]
+    by_row = bound.observations.log_prob(*bounds, eta, bound.observations.extras(draws, design))
+    if not (chains := bound.chains):
+        return by_row.sum(axis=(1, 2))
+    by_cell = chains.layout.sum_by_cell(by_row, design)
+    return hmm.log_likelihood(chains.initial_of(draws), chains.transition_of(draws), by_cell).sum(1)
+
+
+@pytest.mark.parametrize("name", BUILDERS)
+def test_numpy_has_the_likelihood_that_stan_is_held_to(name):
+    """At Stan's own values. The density tests tie Stan to the same oracle."""
+    model, rng = case(name), np.random.default_rng(4)
+    with probing(model) as probe:
+        draws = probe.values([probe.point(rng) for _ in range(3)])
+    expected = Oracle(model).log_likelihood(draws)
+    if not any(term.is_row_noise for term in model.spec.terms):
+        np.testing.assert_allclose(numpy_log_likelihood(model.bound, draws), expected, atol=1e-8)
+    found = [model.log_likelihood(one_draw(draws, number)) for number in range(3)]
+    np.testing.assert_allclose(found, expected, atol=1e-3)
+
+
+def log_forward(values, by_step):
+    alpha = np.log(values["initial"]) + by_step[0]
+    for emission in by_step[1:]:
+        alpha = np.logaddexp.reduce(alpha[:, None] + np.log(values["transition"])) + emission
+    return logsumexp(alpha)
+
+
+def test_no_underflow_with_large_counts_over_many_steps():
+    rng = np.random.default_rng(5)
+    y = rng.poisson(np.repeat(rng.choice([2_000, 9_000], 2_000), 5))
+    model = cases.series(table(10_000, "a").assign(y=y))
+    with probing(model) as probe:
+        points = [probe.point(rng) for _ in range(3)]
+        output, gradient = probe.output(points), probe.stan.log_prob(points)[1]
+        draws = probe.target.read(output)
+    by_step = stats.poisson.logpmf(y[:, None], np.exp(draws["intercept"])[:, None])
+    expected = np.array([log_forward(one_draw(draws, i), by_step[i]) for i in range(3)])
+    assert np.ptp(output["log_density"] - expected) < 1e-3
+    assert np.isfinite(gradient).all()
+    np.testing.assert_allclose(numpy_log_likelihood(model.bound, draws), expected, rtol=1e-9)
+
+
+@pytest.mark.parametrize("name", ["county", "separate"])
+def test_no_underflow_in_many_series_with_rare_transitions(name):
+    rows = table(2_000, "ab").assign(sex="f", wealth=lambda rows: rows["w"])
+    rows["y"] = np.where(rows["t"] % 2, 9_000, 50).astype(object)
+    rows.loc[0, "y"] = "1-4" if name == "separate" else 4
+    with probing(case(name).with_data(rows)) as probe:
+        point, where = probe.point(np.random.default_rng(6)), probe.target.space.where
+        point[where["noise_sd"]] = -8
+        point[where["transition"]] = np.repeat([15, -15], len(point[where["transition"]]) // 2)
+        density, gradient = probe.stan.log_prob(point)
+    assert np.isfinite(density).all()
+    assert np.isfinite(gradient).all()
+
+
+def test_a_wide_interval_far_from_the_mean_does_not_overflow():
+    rows = case("separate").data
+    model = case("separate").with_data(rows.assign(y=["0-1000", *rows["y"].iloc[1:]]))
+    with probing(model) as probe:
+        density, gradient = probe.stan.log_prob(probe.target.space.centre)
+    assert np.isfinite(density).all()
+    assert np.isfinite(gradient).all()
