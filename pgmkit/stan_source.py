@@ -20,12 +20,18 @@ def stan_code(fragments: Sequence[Fragment]) -> str:
 def preconditioned_code(fragments: Sequence[Fragment]) -> str:
     """The same density, with the unconstrained parameters read from `shift + factor * whitened`.
 
-    Data choose which parameters pass through that dense map; the others are sampled as they are.
+    Data choose which parameters pass through that dense map. The others are sampled loose, but
+    latent ones may follow a few combinations of the first, the leads.
     """
     parameters = [parameter for part in fragments for parameter in part.parameters]
     data = ["int n_whitened;", "vector[n_whitened] shift;"]
     data += ["matrix[n_whitened, n_whitened] factor;"]
     data += [f"int {p.name}_start;  // in `packed`, or 0" for p in parameters]
+    latent = [p for p in parameters if p.latent]
+    data += ["int n_leads;", "matrix[n_leads, n_whitened] leading;"] * bool(latent)
+    for p in latent:
+        data += [f"int {p.name}_n_following;"]
+        data += [f"matrix[{p.name}_n_following, n_leads] {p.name}_following;"]
     declarations = ["vector[n_whitened] whitened;"]
     for p in parameters:
         if shape := _free_shape(p):
@@ -110,7 +116,14 @@ def _unpacked(p: Parameter) -> list[str]:
         read = f"for (j in 1:{shape[1]}) {free}[:, j] = {column};"
     code = [f"{stan_type(shape)} {free};", f"if ({start}) {{", f"  {read}", "} else {"]
     code += [f"  {free} = {p.name}_loose;", "}"]
-    return code if p.latent else [*code, f"{p.name} = {_constrained(p, free)};"]
+    if not p.latent:
+        return [*code, f"{p.name} = {_constrained(p, free)};"]
+    drift = f"vector[{p.name}_n_following] drift = {p.name}_following * (leading * whitened);"
+    follow = f"{free} = {free} + drift;"
+    if len(shape) == 2:
+        column = f"segment(drift, (j - 1) * {shape[0]} + 1, {shape[0]})"
+        follow = f"for (j in 1:{shape[1]}) {free}[:, j] = {p.name}_loose[:, j] + {column};"
+    return [*code, f"if ({p.name}_n_following) {{", f"  {drift}", f"  {follow}", "}"]
 
 
 def _constrained(p: Parameter, free: str) -> str:

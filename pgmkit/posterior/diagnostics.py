@@ -26,7 +26,7 @@ class Diagnostics:
 
     method: str
     table: pd.DataFrame
-    iterations: int  # after warm-up, over all chains
+    iterations: int  # that were written out after warm-up, over all chains
     divergences: int
     max_depth_hits: int
     min_bfmi: float
@@ -63,7 +63,7 @@ class Diagnostics:
         return (
             f"{'Converged' if self.ok else 'NOT CONVERGED'}: largest R-hat {self.max_rhat:.3f}, "
             f"smallest ESS {self.min_ess:,.0f}, {self.divergences:,} divergences in "
-            f"{self.iterations:,} iterations."
+            f"{self.iterations:,} draws."
         )
 
     @property

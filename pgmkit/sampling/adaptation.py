@@ -5,8 +5,12 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import ndtri
 
+from pgmkit.convergence import free_columns
 from pgmkit.sampling.chain import Stretch, Tuning
 from pgmkit.sampling.space import Metric
+from pgmkit.sampling.target import Target
+
+_STRIDES = np.arange(1, 5)
 
 
 def retuned(tuning: Tuning, stretches: list[Stretch]) -> Tuning:
@@ -21,6 +25,26 @@ def step_size_for(target_accept: float, stretches: list[Stretch]) -> float:
     accepted = np.clip(np.mean([s.stats["accept_stat"].mean() for s in stretches]), 0.02, 0.995)
     ratio = np.sqrt(ndtri(target_accept / 2) / ndtri(accepted / 2))
     return float(step * np.clip(ratio, 0.25, 1.5))
+
+
+def stride_for(target: Target, stretches: list[Stretch]) -> int:
+    """How many iterations to take for each draw written, given the slowest parameter.
+
+    The costs are rough constants, not timings, so that a seed always gives the same draws.
+    """
+    parameters = [variable for variable in target.variables if not variable.is_effect]
+    if target.jump or not parameters:
+        return 1
+    draws = {v.name: np.stack([s.draws[v.name] for s in stretches]) for v in parameters}
+    columns = free_columns(draws, parameters)
+    with np.errstate(all="ignore"):
+        memory = 1 - np.square(np.diff(columns, axis=1)).mean((0, 1)) / (2 * columns.var((0, 1)))
+    lagged = np.clip(np.nan_to_num(memory).max(initial=0), 0, 0.95) ** _STRIDES
+    n_parameters = len(target.space.centre)
+    n_steps = np.mean([s.stats["n_steps"].mean() for s in stretches])
+    iterating = n_steps * (300 + n_parameters + target.n_scores)
+    writing = 25 * (n_parameters + sum(variable.free.size for variable in target.variables))
+    return int(_STRIDES[np.argmax((1 - lagged) / (1 + lagged) / (_STRIDES * iterating + writing))])
 
 
 def refitted(metric: Metric, points: np.ndarray, gradients: np.ndarray) -> Metric:
@@ -42,7 +66,7 @@ def refitted(metric: Metric, points: np.ndarray, gradients: np.ndarray) -> Metri
     spread, stiffness = moves.T @ moves + imagined, pulls.T @ pulls + imagined
     root = _power(stiffness, 0.5)
     correction = np.linalg.solve(root, _power(root @ spread @ root, 0.25))
-    return Metric(metric.shift, (metric.factor * scales[:n]) @ correction, scales[n:])
+    return metric.stretched(scales[:n, None] * correction, scales[n:])
 
 
 def _power(matrix: np.ndarray, exponent: float) -> np.ndarray:

@@ -5,6 +5,7 @@ import numpy as np
 from pgmkit.errors import LimitError
 from pgmkit.likelihood import NOISE
 from pgmkit.sampling import modes
+from pgmkit.sampling.curvature import covariance_root, curvature
 from pgmkit.sampling.space import Metric
 from pgmkit.sampling.target import stan_seed
 from pgmkit.sampling.workers import Bench, Workers
@@ -23,8 +24,8 @@ def laplace(workers: Workers, n_draws: int, rng: np.random.Generator) -> dict[st
             f"{len(entries):,}. Use 'pathfinder', or the default."
         )
     best = modes.search(workers, _N_STARTS, rng).modes[0].point
-    root = space.spread[entries, None] * modes.covariance_root(
-        modes.curvature(workers, best, entries)
+    root = space.spread[entries, None] * covariance_root(
+        curvature(workers, best, entries)[:, entries]
     )
     points = np.tile(best, (n_draws, 1))
     points[:, entries] += rng.standard_normal((n_draws, len(entries))) @ root.T

@@ -18,6 +18,7 @@ class Tuning:
     step_size: float
     target_accept: float
     max_depth: int = MAX_DEPTH
+    stride: int = 1  # iterations for each draw that Stan writes
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,13 +50,14 @@ def advance(
             output = stan.nuts(
                 space.init(metric.whiten(point)),
                 seed=stan_seed(rng),
-                draws=min(block, n_draws - done),
+                draws=(min(block, n_draws - done) - 1) * tuning.stride + 1,
+                thin=tuning.stride,
                 warmup=0 if done else n_adapting,
                 step_size=step_size,
                 inv_metric=np.square(metric.stan_scales),
                 target_accept=tuning.target_accept,
                 max_depth=tuning.max_depth,
-                on_iteration=(lambda _: tick(1)) if tick else None,
+                on_iteration=(lambda _: tick(1 / tuning.stride)) if tick else None,
             )
             step_size, stan_points = output.step_size, space.stan_points(output.variables)
             draws.append(

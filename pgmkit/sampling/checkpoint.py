@@ -18,6 +18,7 @@ from pgmkit.sampling.target import Target
 
 SECONDS_BETWEEN_SAVES = 3.0
 _SECONDS_KEPT = 30 * 86_400
+_SETTINGS = [f.name for f in fields(Tuning)[1:]]
 _COUNTERS = [f.name for f in fields(State) if f.type is int]
 
 
@@ -40,8 +41,8 @@ class Checkpoint:
                 stored = dict(file)
         except (OSError, ValueError, EOFError, zipfile.BadZipFile):
             return None
-        metric = Metric(stored["shift"], stored["factor"], stored["scales"])
-        tuning = Tuning(metric, float(stored["step_size"]), float(stored["target_accept"]))
+        metric = Metric(*(stored[part.name] for part in fields(Metric)))
+        tuning = Tuning(metric, *(stored[name].item() for name in _SETTINGS))
         state = State(tuning, list(stored["points"]), stored["search_drops"])
         for name in _COUNTERS:
             setattr(state, name, int(stored[name]))
@@ -55,7 +56,7 @@ class Checkpoint:
             return
         stored = {name: getattr(state, name) for name in (*_COUNTERS, "points", "search_drops")}
         stored |= vars(state.tuning.metric) | {"seed": str(seed)}
-        stored |= {"step_size": state.tuning.step_size, "target_accept": state.tuning.target_accept}
+        stored |= {name: getattr(state.tuning, name) for name in _SETTINGS}
         for group, arrays in (("draws", state.draws), ("stats", state.stats)):
             stored[f"{group}_names"] = np.array(list(arrays), str)
             stored |= {f"{group}_{i}": array for i, array in enumerate(arrays.values())}

@@ -1,10 +1,11 @@
-"""Searching for modes from dispersed starts, and measuring the curvature there."""
+"""Searching for modes from dispersed starts."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from pgmkit.errors import SamplingError
+from pgmkit.sampling.curvature import metric_at
 from pgmkit.sampling.space import Metric
 from pgmkit.sampling.target import stan_seed
 from pgmkit.sampling.workers import Bench, Workers
@@ -13,9 +14,6 @@ from pgmkit.stan_backend import Session
 _NEGLIGIBLE = 20.0  # log units below the best mode
 _SAME_MODE = 3.0  # posterior sds between two optima
 _OVERDISPERSION = 1.5
-_DIFFERENCE = 1e-5
-_LEAST_CURVATURE = 0.1  # so that no direction is taken to be much wider than the starts
-_NUMBERS_A_TASK = 500_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,33 +36,17 @@ class Search:
 
 
 def search(workers: Workers, n_starts: int, rng: np.random.Generator) -> Search:
-    space = workers.target.space
     found = workers.map(_climb, [(each,) for each in rng.spawn(n_starts)])
     optima = sorted((m for m in found if isinstance(m, Mode)), key=lambda m: -m.log_density)
     if not optima:
         raise SamplingError(f"No start had a finite density. Check the priors' scales.\n{found[0]}")
-    best, first, n = optima[0].point, space.first_metric, space.n_dense
-    root = covariance_root(curvature(workers, best, np.arange(n)))
-    metric = Metric(best[:n], first.factor @ root, first.scales)
+    metric = metric_at(workers, optima[0].point)
     modes: list[Mode] = []
     for optimum in optima:
         gaps = (metric.whiten(optimum.point) - metric.whiten(mode.point) for mode in modes)
         if all(np.abs(gap / metric.stan_scales).max() > _SAME_MODE for gap in gaps):
             modes.append(optimum)
     return Search(modes, metric)
-
-
-def curvature(workers: Workers, point: np.ndarray, entries: np.ndarray) -> np.ndarray:
-    """Minus the Hessian in those entries, in units of the starts' spread."""
-    n_tasks = min(1 + len(entries) * len(point) // _NUMBERS_A_TASK, max(len(entries), 1))
-    calls = [(point, moved, entries) for moved in np.array_split(entries, n_tasks)]
-    hessian = np.nan_to_num(np.vstack(workers.map(_gradient_slopes, calls)))
-    return -(hessian + hessian.T) / 2
-
-
-def covariance_root(precision: np.ndarray) -> np.ndarray:
-    values, vectors = np.linalg.eigh(precision)
-    return vectors / np.sqrt(np.maximum(np.abs(values), _LEAST_CURVATURE))
 
 
 def scattered(stan: Session, centre: np.ndarray, step: np.ndarray, slack: float) -> np.ndarray:
@@ -97,14 +79,3 @@ def _climb(bench: Bench, rng: np.random.Generator) -> Mode | SamplingError:
             return error
     point = metric.unwhiten(space.stan_points(end.variables)[0])
     return Mode(point, float(np.nan_to_num(end.stats["lp"][0], nan=-np.inf)))
-
-
-def _gradient_slopes(
-    bench: Bench, point: np.ndarray, moved: np.ndarray, read: np.ndarray
-) -> np.ndarray:
-    metric = bench.target.space.first_metric
-    points = np.tile(metric.whiten(point), (len(moved) + 1, 1))
-    points[1 + np.arange(len(moved)), moved] += _DIFFERENCE * metric.stan_scales[moved]
-    with bench.session(metric) as stan:
-        gradients = stan.log_prob(points)[1][:, read] * metric.stan_scales[read]
-    return (gradients[1:] - gradients[0]) / _DIFFERENCE

@@ -9,6 +9,8 @@ from tqdm import tqdm
 
 from pgmkit.mixing import Mixing
 
+_BAR = "{desc}{percentage:3.0f}%|{bar}| {elapsed}{postfix}"
+
 
 class Progress:
     """`show=None` means a bar where someone watches, and a line for each round in a log."""
@@ -20,7 +22,7 @@ class Progress:
         self._lock = threading.Lock()
 
     def __enter__(self) -> Self:
-        self._bar = tqdm(disable=not self.has_bar, unit=" iterations", dynamic_ncols=True)
+        self._bar = tqdm(disable=not self.has_bar, bar_format=_BAR, dynamic_ncols=True)
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -31,9 +33,9 @@ class Progress:
             self._bar.total, self._bar.n = total, done
             self._bar.set_description(name)
 
-    def tick(self, n_iterations: int) -> None:
+    def tick(self, n_iterations: float) -> None:
         with self._lock:
-            self._bar.update(n_iterations)
+            self._bar.update(min(n_iterations, (self._bar.total or 0) - self._bar.n))
 
     def report(self, found: Mixing) -> None:
         ess = np.minimum(found.ess_bulk, found.ess_tail).min(initial=np.inf)

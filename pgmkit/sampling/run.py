@@ -7,7 +7,7 @@ import numpy as np
 from pgmkit import convergence
 from pgmkit.mixing import Mixing, mixing
 from pgmkit.sampling import modes
-from pgmkit.sampling.adaptation import retuned, step_size_for
+from pgmkit.sampling.adaptation import retuned, step_size_for, stride_for
 from pgmkit.sampling.chain import MAX_DEPTH, Stretch, Tuning, advance, joined
 from pgmkit.sampling.progress import Progress
 from pgmkit.sampling.workers import Workers
@@ -42,7 +42,7 @@ class State:
     rounds: int = 0
     restarts: int = 0
     warmup: int = 0
-    iterations: int = 0  # since warm-up
+    iterations: int = 0  # that Stan wrote out, since warm-up
     divergences: int = 0
     thin: int = 1
     planned: int = 0  # iterations of the next round; 0 once finished
@@ -96,9 +96,10 @@ class Run:
         return stretches
 
     def _learn(self, state: State, n_adapting: int, n_draws: int, depth: int) -> None:
-        state.tuning = replace(state.tuning, max_depth=depth)
+        state.tuning = replace(state.tuning, max_depth=depth, stride=1)
         stretches = self._advance(state, n_draws, n_adapting, min(n_draws, _LEARNING_DRAWS))
-        state.tuning = replace(retuned(state.tuning, stretches), max_depth=MAX_DEPTH)
+        stride = stride_for(self.workers.target, stretches)
+        state.tuning = replace(retuned(state.tuning, stretches), max_depth=MAX_DEPTH, stride=stride)
         state.warmup += n_adapting + n_draws
 
     def _begin(self, state: State) -> None:
@@ -106,7 +107,7 @@ class Run:
         state.warmup += state.iterations
         state.iterations, state.divergences, state.thin = 0, 0, 1
         state.draws, state.stats = {}, {}
-        state.planned = min(250, self.settings.draws or self.settings.max_iterations)
+        state.planned = min(250, self.settings.draws or self._budget(state))
 
     def _keep(self, state: State, stretches: list[Stretch]) -> None:
         kept = slice(-state.iterations % state.thin, None, state.thin)
@@ -162,7 +163,10 @@ class Run:
         if shortfall <= 1 or (done >= _PATIENCE and self._are_apart(state)):
             return 0
         wanted = 10 * round(done * np.clip(1.1 * shortfall - 1, 0.2, 1.5) / 10)
-        return max(min(wanted, _LONGEST_ROUND, settings.max_iterations - done), 0)
+        return max(min(wanted, _LONGEST_ROUND, self._budget(state) - done), 0)
+
+    def _budget(self, state: State) -> int:
+        return self.settings.max_iterations // state.tuning.stride
 
     def _are_apart(self, state: State) -> bool:
         assert self.mixing is not None

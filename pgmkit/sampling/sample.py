@@ -42,7 +42,8 @@ def target_of(model: BoundModel) -> Target:
     data = stan_data(model.fragments)
     space = Space(parameters, data)
     code = preconditioned_code(model.fragments)
-    return Target(code, data, space, model.variables, jumps_for(model, space))
+    n_scores = len(model.used) * model.n_states
+    return Target(code, data, space, model.variables, jumps_for(model, space), n_scores)
 
 
 def sample(
@@ -84,7 +85,7 @@ def _nuts(workers: Workers, settings: Settings, progress: Progress, is_seeded: b
         "seed": str(settings.seed),
         "warmup": state.warmup,
         "iterations": state.iterations,
-        "max_iterations": settings.draws or settings.max_iterations,
+        "stride": state.tuning.stride,
         "divergences": state.divergences,
         "max_depth": state.tuning.max_depth,
         "jumps": int(workers.target.jump is not None),

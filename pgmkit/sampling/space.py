@@ -1,7 +1,7 @@
 """The unconstrained parameters as one vector, and the linear map that whitens it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -13,22 +13,39 @@ MAX_DENSE = 400  # beyond this, the dense map costs more for each gradient than 
 
 @dataclass(frozen=True, eq=False)
 class Metric:
-    """The first entries of a point are `shift + factor @ whitened`. The rest have `scales`."""
+    """The first entries of a point are `shift + factor @ whitened`.
+
+    The rest have `scales`, around `following @ leading @ whitened` if there are leads.
+    """
 
     shift: np.ndarray
     factor: np.ndarray
     scales: np.ndarray
+    leading: np.ndarray = field(default_factory=lambda: np.empty(0))  # (lead, whitened)
+    following: np.ndarray = field(default_factory=lambda: np.empty(0))  # (loose, lead)
+
+    def __post_init__(self) -> None:
+        if not self.leading.size:
+            object.__setattr__(self, "leading", np.empty((0, len(self.shift))))
+            object.__setattr__(self, "following", np.empty((len(self.scales), 0)))
 
     def whiten(self, points: np.ndarray) -> np.ndarray:
         """Points (..., D) as Stan's own parameters."""
         n = len(self.shift)
         whitened = np.linalg.solve(self.factor, (points[..., :n] - self.shift).T).T
-        return np.concatenate([whitened, points[..., n:]], axis=-1)
+        return np.concatenate([whitened, points[..., n:] - self._drift(whitened)], axis=-1)
 
     def unwhiten(self, stan_points: np.ndarray) -> np.ndarray:
-        n = len(self.shift)
-        dense = self.shift + stan_points[..., :n] @ self.factor.T
-        return np.concatenate([dense, stan_points[..., n:]], axis=-1)
+        whitened, loose = np.split(stan_points, [len(self.shift)], axis=-1)
+        dense = self.shift + whitened @ self.factor.T
+        return np.concatenate([dense, loose + self._drift(whitened)], axis=-1)
+
+    def stretched(self, by: np.ndarray, scales: np.ndarray) -> "Metric":
+        """The same leads, with `by @ whitened` in place of `whitened`."""
+        return Metric(self.shift, self.factor @ by, scales, self.leading @ by, self.following)
+
+    def _drift(self, whitened: np.ndarray) -> np.ndarray:
+        return whitened @ self.leading.T @ self.following.T
 
     @property
     def stan_scales(self) -> np.ndarray:
@@ -55,6 +72,7 @@ class Space:
         self._n_rows = {p.name: data[p.shape[0]] for p in self._loose if len(p.shape) == 2}
         self.centre = np.concatenate([np.broadcast_to(p.centre, p.size) for p in ordered])
         self.spread = np.concatenate([np.broadcast_to(p.spread, p.size) for p in ordered])
+        self.latent_names = [p.name for p in ordered if p.latent]
         self.is_latent = np.concatenate([np.full(p.size, p.latent) for p in ordered])
 
     @property
@@ -65,6 +83,13 @@ class Space:
     def data(self, metric: Metric) -> dict[str, Any]:
         """What the preconditioned program needs beside the model's own data."""
         dense = {"n_whitened": self.n_dense, "shift": metric.shift, "factor": metric.factor}
+        dense |= {"n_leads": len(metric.leading), "leading": metric.leading}
+        for name in self.latent_names:
+            at, own = self.where[name], metric.following[:0]
+            if at.start >= self.n_dense:
+                own = metric.following[at.start - self.n_dense : at.stop - self.n_dense]
+            own = own if own.any() else own[:0]
+            dense |= {f"{name}_n_following": len(own), f"{name}_following": own}
         return dense | self._starts
 
     def init(self, stan_point: np.ndarray) -> dict[str, np.ndarray]:

@@ -20,6 +20,7 @@ class Target:
     space: Space
     variables: list[Variable]
     jump: Move | None
+    n_scores: int  # rows times states: with the parameters, what a gradient costs
 
     def read(self, output: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
         """Stan's output as the posterior's variables, each (draw, *dims)."""

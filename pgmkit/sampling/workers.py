@@ -24,7 +24,7 @@ def usable_cores() -> int:
 class Bench:
     """What a task works with: the target, and Stan sessions on whichever machine it runs."""
 
-    def __init__(self, target: Target, tick: Callable[[int], object] | None = None) -> None:
+    def __init__(self, target: Target, tick: Callable[[float], object] | None = None) -> None:
         self.target, self.tick = target, tick
         self._open: set[Session] = set()
         self._lock, self._stopped = threading.Lock(), False
@@ -58,7 +58,7 @@ class Workers:
         target: Target,
         executor: Executor | None,
         cores: int | None,
-        tick: Callable[[int], object] | None,
+        tick: Callable[[float], object] | None,
     ) -> None:
         self.target, self._remote, self._cores = target, executor, cores or usable_cores()
         self._bench = Bench(target, tick)
