@@ -5,6 +5,7 @@ For example: pgmkit query asia.bif lung tub --given smoke=yes --given xray=yes
 """
 
 import argparse
+import sys
 from typing import TYPE_CHECKING, Any
 
 from pgmkit.errors import DataError, ModelError
@@ -75,6 +76,8 @@ def _evidence(network: "Network", arguments: argparse.Namespace) -> Any:
     from pgmkit.io import read_table
 
     cases = read_table(arguments.cases)
+    for note in cases.attrs["notes"]:
+        print(note, file=sys.stderr)
     if twice := given.keys() & cases.columns:
         raise DataError(f"{twice.pop()} is both given and a column of {arguments.cases}.")
     cases[list(given)] = list(given.values())
