@@ -100,7 +100,7 @@ def known_periods(known: Any, models: Iterable[Model]) -> dict[str, float]:
             f"known= has {listing(map(repr, unknown))}, but the forecasts read only "
             f"{listing(map(repr, sorted(inputs)), 30) or 'the ids'}."
         )
-    if not all((isinstance(n, Integral) and n >= 0) or n == np.inf for n in periods.values()):
+    if not all((isinstance(n, Integral) and int(n) >= 0) or n == np.inf for n in periods.values()):
         raise ModelError(f"known= gives each column a whole number of periods, not {known!r}.")
     return periods
 

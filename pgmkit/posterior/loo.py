@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.special import logsumexp
+from scipy.special import log_softmax, logsumexp
 
 from pgmkit.errors import ModelError
 from pgmkit.posterior import held_out
@@ -12,6 +12,7 @@ from pgmkit.posterior.batches import Posterior
 
 _FEWEST_DRAWS = 100
 _BLOCK_ROWS = 2_000
+_TAIL, _TIED = 20, 1e-9  # the shortest tail that is fitted, and what counts as equal in it
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,10 +82,12 @@ def _smoothed(log_lik: np.ndarray) -> np.ndarray:
     from arviz_stats.base import array_stats
 
     n_draws = log_lik.shape[1]
-    log_weights, k = np.full(log_lik.shape, -np.log(n_draws)), np.zeros(len(log_lik))
-    # Equal weights have no tail to fit, and need no smoothing.
-    varies = np.ptp(log_lik, axis=1) > 1e-6
-    if varies.any():
-        log_weights[varies], k[varies] = array_stats.psislw(log_lik[varies], axis=-1)
+    log_weights = log_softmax(-log_lik, axis=1)
+    # Equal weights need no smoothing, and a chain stuck at the largest leaves no tail to fit.
+    k = np.where(np.ptp(log_lik, axis=1) < _TIED, 0, np.inf)
+    has_tail = np.ptp(np.partition(log_lik, _TAIL, axis=1)[:, :_TAIL], axis=1) >= _TIED
+    if has_tail.any():
+        log_weights[has_tail], k[has_tail] = array_stats.psislw(log_lik[has_tail], axis=-1)
     elpd = logsumexp(log_weights + log_lik, axis=1)
-    return np.c_[elpd, logsumexp(log_lik, axis=1) - np.log(n_draws) - elpd, k]
+    p = logsumexp(log_lik, axis=1) - np.log(n_draws) - elpd
+    return np.c_[elpd, p, np.where(np.isnan(k), np.inf, k)]

@@ -12,7 +12,7 @@ from pgmkit.errors import ModelError
 from pgmkit.formula import numeric_column, refuse_rows
 from pgmkit.posterior.batches import Posterior
 from pgmkit.posterior.new_rows import NewRows
-from pgmkit.posterior.tables import By, Groups, describe, grouping_columns
+from pgmkit.posterior.tables import By, Groups, describe, grouping_columns, index_of
 from pgmkit.specification import OUTCOME, ROW
 
 _INVERSE_LINKS = {"log": np.exp, "logit": expit, "identity": np.asarray}
@@ -71,30 +71,30 @@ def _risk_draws(posterior: Posterior, by: By) -> tuple[np.ndarray, pd.Index]:
     groups = Groups.of(panel, panel.rows, by)
     risks = (_averaged(model, eta, panel.design, groups) for _, eta in posterior.fitted_rows())
     draws, area = posterior.stacked(risks, len(groups)), model.spec.area_column
-    if area is None or grouping_columns(panel, by) != [area]:
+    outcomes = [OUTCOME] * (len(model.spec.outcomes) > 1)
+    if area is None or grouping_columns(panel, by) != [area, *outcomes]:
         return draws, groups.index
-    areas, has_rows = panel.axes[area].labels, np.unique(panel.design.positions[area])
-    every = np.full((len(draws), len(areas)), np.nan)
-    every[:, has_rows] = draws
-    absent = np.setdiff1d(np.arange(len(areas)), has_rows)
-    if len(absent) and (rows := _stand_ins(model, area, areas[absent])) is not None:
+    index = index_of([panel.axes[column] for column in (area, *outcomes)])
+    every = np.full((len(draws), len(index)), np.nan)
+    every[:, index.get_indexer(groups.index)] = draws
+    absent = panel.axes[area].labels.delete(np.unique(panel.design.positions[area]))
+    if len(absent) and (rows := _stand_ins(model, area, absent)) is not None:
         new = NewRows.of(model, rows)
-        every[:, absent] = new_risk_draws(posterior, new, Groups.of(panel, new.rows, by))
-    return every, areas
+        theirs = Groups.of(panel, new.rows, by)
+        every[:, index.get_indexer(theirs.index)] = new_risk_draws(posterior, new, theirs)
+    return every, index
 
 
 def _stand_ins(model: BoundModel, area: str, absent: pd.Index) -> pd.DataFrame | None:
     """Rows for areas that have none, unless the model needs something that varies by area."""
     spec, panel = model.spec, model.panel
-    keys = [key for key in spec.keys if key not in (area, ROW, OUTCOME)]
-    needed = [*spec.axis_columns, *panel.covariates.columns, *panel.drivers.columns]
-    needed = [c for c in dict.fromkeys([*needed, *panel.design.slopes]) if c not in (ROW, *keys)]
-    if area in (*panel.covariates.columns, *panel.drivers.columns):
+    inputs = [*panel.covariates.columns, *panel.drivers.columns, *panel.design.slopes]
+    if area in inputs:
         return None
-    needed.remove(area)
-    cells = panel.rows.groupby(
-        [panel.design.positions[k] for k in keys] or np.zeros(len(panel.rows))
-    )
+    keys = [key for key in spec.keys if key not in (area, ROW, OUTCOME)]
+    needed = [c for c in dict.fromkeys(spec.axis_columns + inputs) if c not in spec.keys]
+    ids = [panel.design.positions[key] for key in keys]
+    cells = panel.rows.groupby(ids or np.zeros(len(panel.rows)))
     if needed and (cells[needed].nunique() > 1).any(axis=None):
         return None
     rows = panel.rows[keys + needed].iloc[np.unique(cells.ngroup(), return_index=True)[1]]

@@ -75,6 +75,13 @@ def test_an_area_without_rows_is_predicted_where_it_can_be():
     assert np.isnan(unknown.exceedance(by="area").loc["g", "probability"])
 
 
+def test_an_area_without_rows_has_each_outcome():
+    model = pk.Model("u + v ~ 1", table(), "gaussian", terms=[pk.icar("area", GRAPH)], time="t")
+    fit, values = repeated(model)
+    found = fit.risk(by="area")["mean"].unstack()
+    np.testing.assert_allclose(found, values["icar"][:, None] + values["intercept"])
+
+
 def test_an_area_without_rows_starts_its_own_chain():
     regimes, terms = pk.Regimes(2, time="t", by="area"), [pk.bym2("area", GRAPH)]
     model = pk.Model("y ~ 1", table(2), regimes=regimes, terms=terms)

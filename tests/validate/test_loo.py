@@ -13,7 +13,7 @@ TRUTH |= {"transition": [[0.85, 0.15], [0.2, 0.8]]}
 
 
 def refitted_density(model, row):
-    """log p(y[row] | the rest), as the mean over a refit of the likelihood's ratio, and its error."""
+    """log p(y[row] | the rest), as a refit's mean of the likelihood ratio, and its error."""
     without = model.with_data(model.data.assign(y=model.data["y"].drop(row)))
     fit = without.fit(seed=row, progress=False)
     assert fit.diagnostics.ok
