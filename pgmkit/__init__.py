@@ -13,6 +13,10 @@ _EXPORTS = {
     "io": "read_table",
     "model": "Model",
     "fit": "Fit",
+    "storage": "load",
+    "comparison": "compare",
+    "backtesting": "backtest",
+    "batch": "fit_many",
     "regimes": "Regimes",
     "terms": "icar bym bym2 car leroux rw1 rw2 ar1 seasonal iid noise interaction spacetime_ar",
     "priors": """Normal StudentT Cauchy HalfNormal HalfStudentT HalfCauchy Exponential Gamma
