@@ -9,12 +9,12 @@ _FEWEST_DRAWS = 100
 # Rough seconds for a full run on 2 cores. They only size the runs, and are never reported.
 _FULL_SECONDS = {
     "scotland": {"nutpie": 1, "numpyro": 1},
-    "new_york": {"nutpie": 3.5, "numpyro": 3.5, "stan": 3.5},
-    "us_counties": {"nutpie": 3.5, "numpyro": 3.5, "stan": 3.5},
-    "long_series": {"nutpie": 3.5, "numpyro": 3.5},
-    "short_series": {"nutpie": 3.5, "numpyro": 3.5},
-    "interaction": {"nutpie": 3.5, "numpyro": 3.5},
-    "county": {"nutpie": 3.5, "numpyro": 3.5, "stan": 900},
+    "new_york": {"nutpie": 14, "numpyro": 12, "stan": 70},
+    "us_counties": {"nutpie": 22, "numpyro": 22, "stan": 200},
+    "long_series": {"nutpie": 35, "numpyro": 30},
+    "short_series": {"nutpie": 7, "numpyro": 5},
+    "interaction": {"nutpie": 2, "numpyro": 6},
+    "county": {"nutpie": 350, "numpyro": 300, "stan": 900},
 }
 
 
@@ -33,8 +33,10 @@ def length_of(model: str, sampler: str, cap: float, quick: bool) -> Length | Non
     full = _FULL_SECONDS[model].get(sampler)
     if full is None:
         return None
+    if quick and model == "county":
+        return Length(2, 4, 4, capped=True)
     if quick:
-        warmup, draws = (10, 10) if model == "county" else (150, _FEWEST_DRAWS)
+        warmup, draws = 150, _FEWEST_DRAWS
     elif (model, sampler) == ("county", "stan"):
         return Length(2, 400, 400, full)
     else:

@@ -11,7 +11,7 @@ from benchmarks.samplers import Arrays, shared
 
 class Backend(NamedTuple):
     xp: Any
-    scan: Callable[..., tuple[Any, Any]]  # as jax.lax.scan
+    scan: Callable[..., tuple[Any, Any]]  # as jax.lax.scan, plus what every step needs
     constant: Callable[[Any], Any]  # hides a rescaling, which cancels, from the gradient
 
 
@@ -23,13 +23,13 @@ def _through(on: Backend, start: Any, transition: Any, logs: list[Any]) -> tuple
     xp, stacked = on.xp, on.xp.stack(logs, axis=1)
     top = on.constant(stacked.max(axis=1, keepdims=True))
 
-    def step(predicted: Any, likelihood: Any) -> tuple[Any, Any]:
+    def step(predicted: Any, likelihood: Any, moves: Any) -> tuple[Any, Any]:
         joint = predicted * likelihood
-        moved = sum(joint[:, k, None] * transition[k, :, None] for k in range(len(logs)))
+        moved = sum(joint[:, k, None] * moves[k, :, None] for k in range(len(logs)))
         total = on.constant(moved.sum(axis=(0, 1)))
         return moved / total, total
 
-    end, totals = on.scan(step, start, xp.exp(stacked - top))
+    end, totals = on.scan(step, start, xp.exp(stacked - top), transition)
     return end, top.sum() + xp.log(totals).sum()
 
 

@@ -14,7 +14,15 @@ from numpyro.infer import NUTS, init_to_value
 
 from benchmarks.samplers import Arrays, Drawn, Job, Prepared, forward, shared
 
-_JAX = forward.Backend(jnp, jax.lax.scan, jax.lax.stop_gradient)
+# Until the metric is learnt, trees of the default depth would take most of the time.
+_WARMUP_DEPTH = {"long_series": 5, "short_series": 5, "county": 8}
+
+
+def _scan(step: Any, start: jax.Array, sequence: jax.Array, *fixed: jax.Array) -> tuple[Any, Any]:
+    return jax.lax.scan(lambda carry, item: step(carry, item, *fixed), start, sequence)
+
+
+_JAX = forward.Backend(jnp, _scan, jax.lax.stop_gradient)
 
 
 def _flat(name: str, size: int, support: Any = dist.constraints.real_vector) -> jax.Array:
@@ -39,7 +47,8 @@ def one_map(data: Arrays, centred: bool) -> None:
     factor("icar", shared.icar_kernel(phi, data))
     mean, own_sd = fixed + sd * jnp.sqrt(rho / data["scale"]) * phi, sd * jnp.sqrt(1 - rho)
     if centred:
-        risk = sample("risk", dist.Normal(mean, own_sd))
+        risk, density = shared.partly_centred(jnp, _flat("raw", len(y)), mean, own_sd, y)
+        factor("own", density)
     else:
         risk = mean + own_sd * _standard("theta", len(y))
     deterministic("bym2", risk - fixed)
@@ -89,9 +98,14 @@ def county(data: Arrays) -> None:
 
 def _kernel(name: str, data: Arrays) -> NUTS:
     own = {model.__name__: model for model in (long_series, short_series, interaction, county)}
-    model = own.get(name) or partial(one_map, centred=name in shared.CENTRED_MAPS)
+    model = own.get(name) or partial(one_map, centred=name in shared.PARTLY_CENTRED_MAPS)
     start = init_to_value(values=shared.starting_values(name, data))
-    return NUTS(partial(model, data), dense_mass=name.endswith("series"), init_strategy=start)
+    return NUTS(
+        partial(model, data),
+        dense_mass=name.endswith("series"),
+        init_strategy=start,
+        max_tree_depth=(_WARMUP_DEPTH.get(name, 7), 10),
+    )
 
 
 def prepare(job: Job, data: Arrays) -> Prepared:

@@ -16,9 +16,13 @@ from benchmarks.samplers import Arrays, Drawn, Job, Prepared, forward, shared
 _ON_JAX = ("long_series", "short_series", "county")  # Numba is the faster backend for the rest
 
 
-def _scan(step: Callable[..., Any], start: Any, sequence: Any) -> tuple[Any, Any]:
+def _scan(step: Callable[..., Any], start: Any, sequence: Any, *fixed: Any) -> tuple[Any, Any]:
     carried, collected = pytensor.scan(
-        lambda item, carry: step(carry, item), sequence, [start, None], return_updates=False
+        lambda item, carry, *rest: step(carry, item, *rest),
+        sequence,
+        [start, None],
+        list(fixed),
+        return_updates=False,
     )
     return carried[-1], collected
 
@@ -40,7 +44,8 @@ def one_map(data: Arrays, centred: bool) -> None:
     pm.Potential("icar", shared.icar_kernel(phi, data))
     mean, own_sd = fixed + sd * pt.sqrt(rho / data["scale"]) * phi, sd * pt.sqrt(1 - rho)
     if centred:
-        risk = pm.Normal("risk", mean, own_sd, shape=len(y))
+        risk, density = shared.partly_centred(pt, pm.Flat("raw", shape=len(y)), mean, own_sd, y)
+        pm.Potential("own", density)
     else:
         risk = mean + own_sd * pm.Normal("theta", shape=len(y))
     pm.Deterministic("bym2", risk - fixed)
@@ -96,7 +101,7 @@ def prepare(job: Job, data: Arrays) -> Prepared:
         if job.model in own:
             own[job.model](data)
         else:
-            one_map(data, centred=job.model in shared.CENTRED_MAPS)
+            one_map(data, centred=job.model in shared.PARTLY_CENTRED_MAPS)
     backend = {"backend": "jax", "gradient_backend": "jax"} if job.model in _ON_JAX else {}
     compiled = nutpie.compile_pymc_model(
         model,

@@ -6,8 +6,9 @@ import numpy as np
 
 from benchmarks.samplers import Arrays
 
-# With the counties' large counts, the centred form of BYM2 mixes faster.
-CENTRED_MAPS = ("us_counties",)
+# Counts run from 0 to over 20,000 there, so no one form of BYM2 suits every county.
+PARTLY_CENTRED_MAPS = ("us_counties",)
+_HALF_CENTRED_COUNT = 50  # about 1 / variance of the unstructured part
 
 
 def icar_kernel(phi: Any, data: Arrays) -> Any:
@@ -16,6 +17,13 @@ def icar_kernel(phi: Any, data: Arrays) -> Any:
 
 def poisson_kernel(xp: Any, y: np.ndarray, log_rate: Any) -> Any:
     return y * log_rate - xp.exp(log_rate)
+
+
+def partly_centred(xp: Any, raw: Any, mean: Any, sd: Any, y: np.ndarray) -> tuple[Any, Any]:
+    """Normal(mean, sd) values, the more centred the larger the count, and their log density."""
+    weight = y / (y + _HALF_CENTRED_COUNT)
+    standard = (raw - weight * mean) * xp.exp(-weight * xp.log(sd))
+    return mean + sd * standard, -0.5 * (standard**2).sum() - weight.sum() * xp.log(sd)
 
 
 def spectrum(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
