@@ -2,6 +2,8 @@
 
 from copy import deepcopy
 
+import re
+
 import numpy as np
 import pandas as pd
 
@@ -34,7 +36,7 @@ class Panel:
             raise DataError(
                 f"Columns repeat: {listing(table.columns[table.columns.duplicated()])}."
             )
-        table = _with_index_as_columns(table)
+        table = _with_index_as_columns(table, spec)
         require_columns(table, spec.outcomes, "the outcome")
         self.spec, self.family, self.table = spec, family, pd.DataFrame(table).copy()
         self.table.attrs = deepcopy(table.attrs)  # its notes, and how expected counts were made
@@ -74,7 +76,8 @@ class Panel:
 
     def prepared(self, table: pd.DataFrame) -> pd.DataFrame:
         """A copy with the columns that pgmkit adds, and a row for each outcome."""
-        spec, rows = self.spec, pd.DataFrame(_with_index_as_columns(table)).copy()
+        spec = self.spec
+        rows = pd.DataFrame(_with_index_as_columns(table, spec)).copy()
         if spec.regimes and not spec.regimes.time:
             series = rows[spec.regimes.by] if spec.regimes.by in rows else np.zeros(len(rows))
             rows[ROW] = rows.groupby(np.asarray(series), dropna=False).cumcount().to_numpy()
@@ -191,7 +194,8 @@ class Panel:
             )
 
 
-def _with_index_as_columns(table: pd.DataFrame) -> pd.DataFrame:
-    """Named levels of the index count as columns, as after a `groupby` or `set_index`."""
-    levels = [name for name in table.index.names if name is not None and name not in table]
+def _with_index_as_columns(table: pd.DataFrame, spec: Specification) -> pd.DataFrame:
+    """The model may name levels of the index, as after a `groupby` or `set_index`."""
+    named = {*spec.axis_columns, *re.findall(r"(?<=`)[^`]+(?=`)|[\w.]+", spec.formula)}
+    levels = [name for name in table.index.names if name in named and name not in table]
     return table.reset_index(levels) if levels else table

@@ -45,8 +45,10 @@ class Prior:
 
         distribution = self._distribution(stats)
         if distribution.cdf(within[0]) > 0.5:  # in the upper tail, the cdf rounds to 1
-            return distribution.isf(rng.uniform(*distribution.sf(within[::-1]), size))
-        return distribution.ppf(rng.uniform(*distribution.cdf(within), size))
+            high, low = distribution.sf(within)
+            return distribution.isf(rng.uniform(low, high, size))
+        low, high = distribution.cdf(within)
+        return distribution.ppf(rng.uniform(low, high, size))
 
     def _distribution(self, stats: Any) -> Any:
         raise NotImplementedError

@@ -57,8 +57,9 @@ class Slopes:
             default = defaults[columns].reshape(-1, *(1 for _ in more))
             return Quantity(name, name, mine, default, axes=(Axis.of(axis, labels), *more))
 
-        self.beta = self.by_state = self.ascending = None
-        self.stan_shared = self.stan_switching = None
+        self.beta = self.by_state = self.stan_shared = None
+        self.ascending: Ascending | None = None
+        self.stan_switching: str | None = None
         if len(self.shared):
             self.beta = quantity("beta", "coef", self.shared)
             self.beta.declare(self.code, "slopes", unit=unit[self.shared], spread=0.3)

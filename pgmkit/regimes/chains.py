@@ -39,7 +39,8 @@ class Chains:
         self.n_cells = n_series * self.n_chunks * self.chunk_length
         code.add_data("n_cells", self.n_cells, note="series by steps, padded; series fastest")
         moves = (state_axis(self.n_states, "from_state"), state_axis(self.n_states, "to_state"))
-        self.transition = self.initial = self.beta = None
+        self.transition = self.initial = None
+        self.beta: Quantity | None = None
         if regimes.memory:
             self.transition = Probabilities(
                 code, "transition", moves, layout.series, regimes.transition, priors
@@ -98,7 +99,7 @@ class Chains:
         default = np.array([Normal(0, 1.5 / sd) for sd in spread], object)[:, None, None]
         table = Quantity("transition_beta", "", prior, default, axes=axes).priors
         priors = np.array(table, object).reshape(len(names), self.n_states, self.n_states)
-        priors[:, *np.diag_indices(self.n_states)] = Fixed(0)  # staying is the baseline
+        priors[:, np.eye(self.n_states, dtype=bool)] = Fixed(0)  # staying is the baseline
         self.beta = Quantity("transition_beta", "transition_beta", None, priors, axes=axes)
         unit = np.repeat(1 / spread, self.n_states**2)
         self.beta.declare(self.code, "slopes of the log odds of moving", unit=unit, spread=0.3)

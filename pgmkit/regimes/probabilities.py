@@ -34,7 +34,7 @@ class Probabilities:
         rows = self.table.reshape(-1, len(axes[-1]))
         self.size = f"{name}_rows"
         code.add_data(self.size, self.n_series * len(rows))
-        self.sd = None
+        self.sd: Quantity | None = None
         if isinstance(self.prior, Fixed):
             code.results.append(f"matrix[{self.size}, n_states] {name};")
             code.write(f"{name} = {code.add_data(f'{name}_fixed', rows, self.size, 'n_states')};")

@@ -197,7 +197,7 @@ class BoundTerm:
         needed = int(at[-1].max(initial=0)) + 1
         beyond = needed > len(self.axes[-1])
         effect = self.extend(draws, needed, rng) if beyond else self.effect(draws)
-        rows = effect[:, *at]
+        rows = effect.reshape(len(effect), -1)[:, np.ravel_multi_index(at, effect.shape[1:])]
         return rows * design.slopes[self.term.slope] if self.term.slope else rows
 
     def noise_sd(self, draws: Draws, design: Design, rng: np.random.Generator) -> np.ndarray | None:

@@ -88,7 +88,7 @@ class _Walk(BoundTerm):
     @property
     def variables(self) -> list[Variable]:
         *parameters, effect = super().variables
-        return [*parameters, replace(effect, fixed=~self.root.any(axis=1))]
+        return [*parameters, replace(effect, fixed=np.asarray(~self.root.any(axis=1)))]
 
     def _refuse_second_trend(self, covariates: np.ndarray) -> None:
         line = self.line[self.level] - self.line[self.level].mean()

@@ -55,6 +55,11 @@ def test_the_same_table_spelt_otherwise(rows):
     assert_same(county(rows), CLEAN)
 
 
+def test_an_index_that_the_model_does_not_name_labels_the_results():
+    rows = ROWS.set_axis(pd.RangeIndex(100, 135, name="patient"))
+    pd.testing.assert_index_equal(plain(rows=rows).simulate(seed=1).rows.index, rows.index)
+
+
 def test_shuffled_edges_and_polygons_change_nothing():
     import geopandas
     import shapely
