@@ -87,8 +87,8 @@ def _sum_out_states(
     loop += ["  log_emission[:, k] = score;", "} else {"]
     loop += [*indented([f"log_emission[:, k] = {summed};"]), "}"]
     shift = """
-        vector[n_cells] ceiling = row_ceiling(log_emission);
-        matrix[n_cells, n_states] emission = exp(log_emission - ceiling * ones_row_vector(n_states));
-        log_density += sum(ceiling);"""
+    vector[n_cells] ceiling = row_ceiling(log_emission);
+    matrix[n_cells, n_states] emission = exp(log_emission - ceiling * ones_row_vector(n_states));
+    log_density += sum(ceiling);"""
     head = ["matrix[n_cells, n_states] log_emission;", "for (k in 1:n_states) {"]
     return [*head, *indented(loop), "}", *lines(shift), *lines(chains.stan_forward)]
