@@ -1,8 +1,7 @@
 """The user's table, checked and put in one order, whatever order it came in."""
 
-from copy import deepcopy
-
 import re
+from copy import deepcopy
 
 import numpy as np
 import pandas as pd
