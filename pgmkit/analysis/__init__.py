@@ -84,7 +84,10 @@ class Analysis:
             where = "[model.regimes]"
             model["regimes"] = Regimes(**checked(table(model["regimes"], where), Regimes, where))
         model["priors"] = prior(table(model.get("priors", {}), "[model.priors]"), "model.priors")
-        self._model = checked(model, Model, "[model]", ["data"])
+        checked(model, Model, "[model]", ["data"])
+        if "suppressed" in model:
+            model["suppressed"] = tuple(model["suppressed"])
+        self._model = model
         self.fit = checked(fit, Model.fit, "[fit]", ["self", "executor"])
         self.report = checked(report, write_report, "[report]", ["fit", "path"])
 

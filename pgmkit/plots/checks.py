@@ -26,7 +26,7 @@ FEWEST_FOR_ESS = 50
 
 @styled
 def fitted_vs_observed(fit: "Fit", *, outcome: str | None = None) -> Figure:
-    """Each known outcome against its fitted mean, and both over time. Suppressed cells are left out."""
+    """Each known outcome against its fitted mean, and both over time."""
     results = Results(fit, outcome)
     rows = results.table("fitted")
     known, widths = rows.dropna(), [1, 1.7][: 1 + results.has_periods]
@@ -91,7 +91,7 @@ def traces(fit: "Fit", names: str | Sequence[str] | None = None, most: int = 12)
 
 @styled
 def ess(fit: "Fit", names: str | Sequence[str] | None = None, most: int = 6) -> Figure:
-    """ArviZ's bulk and tail ESS as draws accumulate, chosen like `traces`. It should rise steadily."""
+    """ArviZ's bulk and tail ESS as draws accumulate, for entries chosen as in `traces`."""
     from arviz_plots import plot_ess_evolution
 
     tree = _worst_entries(fit, names, most)

@@ -26,7 +26,7 @@ _MOST_NAMED = 60
 def coefficients(
     fit: "Fit", names: str | Sequence[str] | None = None, truth: pd.Series | None = None
 ) -> Figure:
-    """Means and 95% intervals, of the slopes by default. `truth` is indexed like `fit.summary()`."""
+    """Means and 95% intervals, of the slopes by default. `truth` is indexed like a summary."""
     results = Results(fit)
     if names is None:
         names = slope_names(results) or [v.name for v in results.model.variables if v.prior]

@@ -57,7 +57,8 @@ class Results:
     def of_outcome(self, table: Any) -> Any:
         if len(self.spec.outcomes) == 1:
             return table
-        return table.xs(self.outcome, level=OUTCOME, drop_level=table.index.nlevels > 1)
+        own = table[table.index.get_level_values(OUTCOME) == self.outcome]
+        return own.droplevel(OUTCOME) if own.index.nlevels > 1 else own
 
     def _are_rows(self, columns: list[str]) -> bool:
         return columns == self.spec.keys and self.data().index.is_unique
@@ -122,9 +123,6 @@ class Results:
             return self.table(method, self.areas, **options).reindex(self.areas.labels)
         table = self.table(method, self.areas, self.periods, **options)
         return only(table, self.periods, time).reindex(self.areas.labels)
-
-    def state_probs(self, kind: str = "smoothed") -> pd.DataFrame:
-        return self.table("state_probs", kind=kind)
 
     def over_time(self, rows: pd.DataFrame) -> pd.DataFrame:
         """Rows of `fitted` by period. A total leaves out the rows that have no known outcome."""

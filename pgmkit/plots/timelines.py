@@ -28,11 +28,11 @@ def regime_timeline(
 ) -> Figure:
     """The outcome above each state's probability: of one area, or averaged over all."""
     results = Results(fit, outcome)
-    probs, rows, title = results.state_probs(kind), results.table("fitted"), "Regimes"
+    probs, rows, title = _chain_probs(results, kind), results.table("fitted"), "Regimes"
     series = _series(results)
     if area is not None:
         axis = series or results.areas
-        probs, rows = only(probs, axis, area), only(rows, axis, area)
+        probs, rows = only(probs, axis, area) if series else probs, only(rows, axis, area)
         title += f" in {results.names(axis)[position(axis, area)]}"
     periods = _regime_periods(results)
     shares = probs.groupby(level=periods.name).mean().reindex(periods.labels)
@@ -62,7 +62,7 @@ def regime_heatmap(
 ) -> Figure:
     """A state's probability, the highest one's by default, for each series and period."""
     results = Results(fit)
-    probs, series = results.state_probs(kind), _series(results)
+    probs, series = _chain_probs(results, kind), _series(results)
     if series is None:
         raise ModelError("All rows share one chain, which plots.regime_timeline(fit) shows.")
     state = probs.columns[-1] if state is None else state
@@ -187,6 +187,14 @@ def _same_areas(results: Results, table: pd.DataFrame, rows: pd.DataFrame) -> pd
         return table
     areas = results.areas
     return table[table.index.get_level_values(areas.name).isin(areas.relabelled(rows[areas.name]))]
+
+
+def _chain_probs(results: Results, kind: str) -> pd.DataFrame:
+    """One row for each step of each chain, however many rows of data share it."""
+    probs, at = results.whole("state_probs", kind=kind), results.panel.design.positions
+    axes = [axis for axis in (_series(results), _regime_periods(results)) if axis is not None]
+    steps = pd.MultiIndex.from_arrays([axis.labels[at[axis.name]] for axis in axes])
+    return probs.set_axis(steps)[~steps.duplicated()]
 
 
 def _series(results: Results) -> Axis | None:

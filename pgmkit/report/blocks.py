@@ -83,8 +83,6 @@ Block = Text | Table | Picture
 
 
 def _cell(value: Any, column: Any) -> str:
-    if isinstance(value, bool):
-        return "yes" if value else "no"
     if isinstance(value, float):
         if pd.isna(value):
             return ""
@@ -93,4 +91,6 @@ def _cell(value: Any, column: Any) -> str:
 
 
 def _figures(value: float) -> str:
-    return f"{value:,.3f}" if 0.01 <= abs(value) < 1_000 else number(value)
+    if 0.01 <= abs(value) < 1_000:
+        return f"{value:.{3 if abs(value) < 10 else 2}f}"
+    return f"{value:.2g}" if abs(value) < 1 else number(value)

@@ -43,7 +43,9 @@ def packed(outcomes: list[Results], threshold: float | None, names: str | None) 
 
 def _outcome(results: Results, threshold: float) -> dict[str, Any]:
     """Each array is (area, step). Step 0 is all periods together, and the periods follow."""
-    groupings = [[results.areas]] + [[results.areas, results.periods]] * has_slider(results)
+    groupings = [[results.areas]]
+    if has_slider(results):
+        groupings.append([results.areas, results.periods])
 
     def steps(tables: list[pd.Series]) -> np.ndarray:
         overall = tables[0].reindex(results.areas.labels).to_numpy(float)[:, None]
@@ -73,7 +75,9 @@ def _outcome(results: Results, threshold: float) -> dict[str, Any]:
     values["chance"] = chance.round(2)
     if results.model.chains:
         state = results.model.n_states
-        values["state"] = grouped(results.state_probs()[state], "mean").round(2)
+        values["state"] = grouped(
+            results.table("state_probs", kind="smoothed")[state], "mean"
+        ).round(2)
         layers.append(
             _layer("state", f"Probability of state {state} (smoothed)", style.PROBABILITY)
         )

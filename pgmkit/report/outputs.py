@@ -1,5 +1,6 @@
 """A fit's files in one folder: the saved fit, tables, figures and the report."""
 
+import json
 import sys
 import tempfile
 import warnings
@@ -13,6 +14,7 @@ from matplotlib.figure import Figure
 
 from pgmkit import plots
 from pgmkit.errors import ConvergenceWarning, StorageError
+from pgmkit.formula import require_columns
 from pgmkit.io import write_csv
 from pgmkit.io.files import FilePath
 from pgmkit.paths import replacing
@@ -24,6 +26,7 @@ if TYPE_CHECKING:
     from pgmkit.model import Model
 
 SAVED, REPORT = "fit.nc", "report.html"
+OPTIONS = "report_options"  # the attribute from which `pgmkit report` draws the same page
 FILES = (
     *(SAVED, REPORT, "diagnostics.txt", "summary.csv", "risk.csv", "risk_by_area.csv"),
     *("regimes.csv", "modes.csv", "risk_map.png", "regime_timeline.png", "regime_heatmap.png"),
@@ -43,6 +46,8 @@ def fit_into(
     The folder is tried first, so that no long fit is lost to it, and none of `inputs` replaced.
     """
     folder = Path(folder).expanduser()
+    if names := report.get("names"):
+        require_columns(model.data, [names], "names=")
     _check_folder(folder, inputs)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
@@ -57,6 +62,7 @@ def write_outputs(fit: "Fit", folder: FilePath, **report: Any) -> list[Path]:
     """Write what the model has of `FILES`. `report` takes `write_report`'s options."""
     folder, results = Path(folder).expanduser(), Results(fit)
     earlier = [folder / name for name in FILES[1:] if (folder / SAVED).is_file()]
+    fit.idata.attrs[OPTIONS] = json.dumps(report)
     written = [fit.save(folder / SAVED)]
     # No table of an earlier fit may stay beside this one.
     for path in earlier:

@@ -30,12 +30,9 @@ def modes(results: Results) -> Iterator[Block]:
 
 def effects(results: Results) -> Iterator[Block]:
     fit = results.fit
-    if any(not variable.is_effect for variable in results.model.variables):
-        table = results.whole("summary")
-        caption = f"Posterior means, with central 95% intervals. {_meaning(results)}"
-        yield Table.of(
-            table.drop(columns="approximate", errors="ignore"), caption, _flags(results, table)
-        )
+    table = results.whole("summary").drop(columns="approximate", errors="ignore")
+    caption = f"Posterior means, with central 95% intervals. {_meaning(results)}"
+    yield Table.of(table, caption, _flags(results, table))
     if slope_names(results):
         caption = "Slopes are associations, each for one unit of its covariate."
         yield Picture.of(plots.coefficients, fit, caption=caption)
@@ -156,6 +153,6 @@ def _leave_one_out(results: Results) -> Block:
     if len(results.panel.rows) > _MOST_LOO_ROWS:
         return Text(f"Past {_MOST_LOO_ROWS:,} rows the report omits leave-one-out; use fit.loo().")
     try:
-        return Text(repr(results.whole("loo")).splitlines()[-1])
+        return Text(repr(results.whole("loo")).splitlines()[-1].replace(" .", " fit.loo()."))
     except ModelError as error:  # too few draws
         return Text(str(error))

@@ -134,7 +134,7 @@ class Encoder:
 
             crs, shapes = column.array.crs, to_wkb(column.to_numpy(), hex=True).tolist()
             return ["shapes", [shapes, crs and crs.to_string()]]
-        if dtype == object:
+        if pd.api.types.is_object_dtype(dtype):
             return ["cells", [self.encode(cell) for cell in column]]
         dense = column.sparse.to_dense() if isinstance(dtype, pd.SparseDtype) else column
         pd.DataFrame({"values": dense.array}).to_feather(buffer := BytesIO(), compression="zstd")

@@ -22,6 +22,8 @@ const svg = (tag, attributes = {}, ...children) =>
 
 const numbers = new Intl.NumberFormat("en", { maximumSignificantDigits: 9 });
 const shown = (x) => (x === null ? "–" : numbers.format(x));
+const estimates = new Intl.NumberFormat("en", { minimumSignificantDigits: 3, maximumSignificantDigits: 9 });
+const estimate = (x) => (x === null ? "–" : estimates.format(x));
 const brief = (x) => shown(Math.abs(x) < 100 ? Number(x.toPrecision(3)) : Math.round(x));
 const percent = (p) =>
   p === null ? "–" : p > 0.99 ? ">99%" : p < 0.01 ? "<1%" : `${Math.round(100 * p)}%`;
@@ -58,8 +60,8 @@ function facts(area) {
   const isHidden = suppressed.has(area * nSteps + view.step);
   const hidden = view.step || nSteps === 1 ? "suppressed" : "partly suppressed";
   return [
-    [risk.label, "Mean", shown(value("mean", area))],
-    ["95% interval", "95% interval", lower === null ? "–" : `${shown(lower)} to ${shown(upper)}`],
+    [risk.label, "Mean", estimate(value("mean", area))],
+    ["95% interval", "95% interval", lower === null ? "–" : `${estimate(lower)} to ${estimate(upper)}`],
     [chance.label, `Above ${brief(view.outcome.reference)}`, percent(value("chance", area))],
     ...(state ? [[state.label, `State ${data.nStates}`, percent(value("state", area))]] : []),
     [`Observed ${name}`, "Observed", isHidden ? hidden : shown(value("observed", area))],
