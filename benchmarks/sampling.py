@@ -35,7 +35,7 @@ def _scored(model: pk.Model, file: Path, reference: Path, sets_reference: bool) 
         columns = free_columns(dict(draws), variables)
     found = mixing(columns)
     ess = np.nan_to_num(found.ess_bulk, nan=0.0)  # a quantity that never moved
-    rhat = np.nan_to_num(found.rhat, nan=np.inf)
+    rhat = np.nan_to_num(found.rhat, nan=np.inf, posinf=np.inf)
     owners = [variable.name for variable in variables for _ in range(variable.free.sum())]
     scores = {"ess": ess.min(), "slowest": owners[ess.argmin()], "rhat": rhat.max(), "gap": None}
     mean, variance = columns.mean(axis=(0, 1)), columns.var(axis=(0, 1)) / np.maximum(ess, 1)
