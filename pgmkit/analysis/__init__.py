@@ -59,8 +59,9 @@ class Analysis:
                 rows, graph = _STEPS[name](rows, graph, **options)
             else:
                 rows = _STEPS[name](rows, **options)
+        spatial: Section = {"graph": graph}
         terms = [
-            kind(**options, **({"graph": graph} if _is_spatial(kind) else {}))
+            kind(**options, **(spatial if _is_spatial(kind) else {}))
             for kind, options in self._terms
         ]
         return Model(data=rows, terms=terms, **self._model)

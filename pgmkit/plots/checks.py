@@ -97,7 +97,7 @@ def ess(fit: "Fit", names: str | Sequence[str] | None = None, most: int = 6) -> 
     tree = _worst_entries(fit, names, most)
     if tree["posterior"].sizes["draw"] < FEWEST_FOR_ESS:
         raise ModelError(f"A plot of ESS needs at least {FEWEST_FOR_ESS} draws in each chain.")
-    visuals = {
+    visuals: Any = {
         f"ess_{kind}{line}": {"color": colour}
         for kind, colour in (("bulk", style.BLUE), ("tail", style.ORANGE))
         for line in ("", "_line")
@@ -120,7 +120,8 @@ def _worst_entries(fit: "Fit", names: str | Sequence[str] | None, most: int) -> 
         raise ModelError(
             f"There is no variable {listing(unknown)}. There are {listing(known, 30)}."
         )
-    rhat, places = fit.diagnostics.table["r_hat"], {}
+    rhat = fit.diagnostics.table["r_hat"]
+    places: dict[str, tuple[str, int]] = {}
     has_parameters = any(v.free.any() and not v.is_effect for v in known.values())
     shows_effects = names or not (fit.diagnostics.ok and has_parameters)
     for name in chosen:

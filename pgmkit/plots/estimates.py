@@ -1,7 +1,7 @@
 """Parameters, effects and areas' risks with their intervals."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -91,7 +91,7 @@ def _intervals(table: pd.DataFrame, names: list[str], mark: float | None) -> tup
     figure, (ax,) = style.panels(1, 1, (8, 0.4 + step * n if is_named else 4.5))
     if mark is not None:
         ax.axvline(mark, color=style.MUTED, linewidth=0.8)
-    look = {"linewidth": 1.6 if is_named else 0.6, "rasterized": n > 500}
+    look: Any = {"linewidth": 1.6 if is_named else 0.6, "rasterized": n > 500}
     ax.hlines(range(n), table["lower"], table["upper"], "#7fadd6", **look)
     ax.plot(
         table["mean"],

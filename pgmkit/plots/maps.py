@@ -137,13 +137,15 @@ def draw_maps(graph: Graph | None, columns: Mapping[Any, Any], scale: Scale, lab
         raise ModelError(f"A figure holds from 1 to {MOST_MAPS} maps, not {n}.")
     wide = outlines.width / outlines.height
     across = min(n, 2 if wide > 2.2 else 3 if wide > 1.3 or n < 8 else 4 if wide > 0.95 else 6)
+    across = 1 if (n, across) == (3, 2) else across
     width, height = outlines.size(5.2)
     shrink = min(9.5 / (across * width), 1)
     figure, axes = style.panels(n, across, (width * shrink + 1 / across, height * shrink))
     values = np.array(list(columns.values()), float)
     for ax, title, own in zip(axes, columns, values, strict=True):
         areas = _fill(ax, outlines, edgecolors="#59626d", linewidth=0.3 * shrink, **scale.mapping)
-        areas.set_array(np.ma.masked_invalid(own))
+        # A log scale would take a ratio of 0 for a missing one.
+        areas.set_array(np.ma.masked_invalid(np.where(scale.is_log & (own == 0), scale.low, own)))
         ax.set_title(plain(title, 40))
     scale.add_bar(figure, axes, label, values)
     if not np.isfinite(values).all():

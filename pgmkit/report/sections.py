@@ -31,6 +31,8 @@ def modes(results: Results) -> Iterator[Block]:
 def effects(results: Results) -> Iterator[Block]:
     fit = results.fit
     table = results.whole("summary").drop(columns="approximate", errors="ignore")
+    is_fixed = ~table.index.isin(results.fit.diagnostics.table.index)
+    table.loc[is_fixed, table.columns != "mean"] = np.nan
     caption = f"Posterior means, with central 95% intervals. {_meaning(results)}"
     yield Table.of(table, caption, _flags(results, table))
     if slope_names(results):

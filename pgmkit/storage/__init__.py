@@ -63,7 +63,7 @@ def load(path: FilePath) -> "Fit":
     except PgmkitError as error:
         raise StorageError(f"Cannot load {file}: {error}") from error
     for variable in fit.model.bound.variables:
-        saved = idata["posterior"].get(variable.name)
+        saved: Any = idata["posterior"].get(variable.name)
         found = None if saved is None else [saved.indexes[d].tolist() for d in saved.dims[2:]]
         if found != [axis.labels.tolist() for axis in variable.axes]:
             raise StorageError(
@@ -88,8 +88,9 @@ def _read(file: Path) -> tuple[dict[str, Any], xr.DataTree]:
             _check_version(tree.attrs.get(_VERSION))
             packed = tree[_OWN_GROUP]["contents"].to_numpy().tobytes()
             contents = Decoder().decode(json.loads(zlib.decompress(packed)))
+            stored = {node.path: node.to_dataset(inherit=False) for node in tree.subtree}
             datasets = {
-                name: groups.from_netcdf_form(tree[name].to_dataset(inherit=False).load(), layout)
+                name: groups.from_netcdf_form(stored[name].load(), layout)
                 for name, layout in contents["groups"].items()
             }
         return contents, xr.DataTree.from_dict(datasets)

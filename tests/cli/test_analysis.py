@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import pandas as pd
 import pytest
 
@@ -75,7 +77,7 @@ def test_a_file_means_what_the_same_python_means(analysis, tmp_path):
     rows.to_csv(tmp_path / "long.csv", sep=";", index=False)
     people = pd.DataFrame({"area": list(AREAS), "people": range(100, 112), "x": range(12)})
     people.to_excel(tmp_path / "people.xlsx", sheet_name="2020", index=False)
-    edges = pd.DataFrame(zip(AREAS, AREAS[1:], strict=False), columns=["from", "to"])
+    edges = pd.DataFrame(pairwise(AREAS), columns=["from", "to"])
     edges.to_csv(tmp_path / "edges.csv", index=False)
     text = """
         data = {file = "long.csv", sep = ";"}
@@ -100,7 +102,8 @@ def test_a_file_means_what_the_same_python_means(analysis, tmp_path):
         formula = "y ~ x"
         exposure = "expected"
         suppressed = [1, 4]
-        terms = [{kind = "bym2", area = "area", sd = "HalfNormal(sd=2)", rho = 0.5}, {kind = "noise"}]
+        terms = [{kind = "bym2", area = "area", sd = "HalfNormal(sd=2)", rho = 0.5},
+                 {kind = "noise"}]
         regimes = {n_states = 2, time = "t", by = "area"}
         priors = {intercept = ["Normal(-1, 1)", "Normal(1, 1)"], beta = {x = "pk.Normal(0, 3)"}}
     """

@@ -72,6 +72,12 @@ def test_a_choropleth_matches_by_id():
     assert "No value" in drawn_words(figure)
 
 
+def test_a_ratio_of_zero_is_low_and_not_missing():
+    figure = plots.choropleth(pd.Series({"a": 0.0, "b": 2.0}), in_a_row("ab"), "ratio")
+    areas = figure.axes[0].collections[0]
+    assert tuple(areas.to_rgba(areas.get_array())[0]) == areas.cmap(0.0)
+
+
 def test_a_heat_map_labels_its_rows_rightly():
     fit = mapped_county()
     ax = plots.regime_heatmap(fit, kind="filtered").axes[0]
