@@ -1,6 +1,7 @@
 """What a section of the page is made of: paragraphs, tables and pictures."""
 
 import base64
+import re
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,11 +12,13 @@ import matplotlib as mpl
 import matplotlib.pyplot as plt
 import pandas as pd
 from matplotlib.figure import Figure
+from PIL import Image
 
 from pgmkit.plots.results import texts
 from pgmkit.plots.style import number
 
 MOST_ROWS = 400
+_LARGE_PNG = re.compile(rb'"data:image/png;base64,([^"]{40000,})"')
 _HEADINGS = {"lower": "2.5%", "upper": "97.5%", "r_hat": "R-hat", "mcse_mean": "MC error"}
 _HEADINGS |= {"ess_bulk": "bulk ESS", "ess_tail": "tail ESS"}
 _FORMATS = {"r_hat": "{:.3f}", "ess_bulk": "{:,.0f}", "ess_tail": "{:,.0f}", "mcse_mean": "{:.2g}"}
@@ -74,12 +77,20 @@ class Picture:
                 figure.savefig(svg := BytesIO(), format="svg", dpi=150, metadata={"Date": None})
             finally:
                 plt.close(figure)
-        source = "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
+        lighter = _LARGE_PNG.sub(_as_webp, svg.getvalue())
+        source = "data:image/svg+xml;base64," + base64.b64encode(lighter).decode()
         title = figure.get_suptitle().replace(r"\$", "$")
         return cls(source, title, round(figure.get_figwidth() * 104), caption)
 
 
 Block = Text | Table | Picture
+
+
+def _as_webp(png: re.Match[bytes]) -> bytes:
+    """Maps of thousands of areas, and traces, take several times the space as PNG."""
+    image = Image.open(BytesIO(base64.b64decode(png[1])))
+    image.save(webp := BytesIO(), "webp", quality=85, method=2)
+    return b'"data:image/webp;base64,%b"' % base64.b64encode(webp.getvalue())
 
 
 def _cell(value: Any, column: Any) -> str:
