@@ -38,13 +38,15 @@ def stride_for(target: Target, stretches: list[Stretch]) -> int:
     draws = {v.name: np.stack([s.draws[v.name] for s in stretches]) for v in parameters}
     columns = free_columns(draws, parameters)
     with np.errstate(all="ignore"):
-        memory = 1 - np.square(np.diff(columns, axis=1)).mean((0, 1)) / (2 * columns.var((0, 1)))
+        moves = np.square(np.diff(columns, axis=1)).mean((0, 1))
+        memory = 1 - moves / (2 * columns.var(axis=1).mean(axis=0))
     lagged = np.clip(np.nan_to_num(memory).max(initial=0), 0, 0.95) ** _STRIDES
     n_parameters = len(target.space.centre)
     n_steps = np.mean([s.stats["n_steps"].mean() for s in stretches])
     iterating = n_steps * (300 + n_parameters + target.n_scores)
     writing = 25 * (n_parameters + sum(variable.free.size for variable in target.variables))
-    return int(_STRIDES[np.argmax((1 - lagged) / (1 + lagged) / (_STRIDES * iterating + writing))])
+    speed = (1 - lagged) / (1 + lagged) / (_STRIDES * iterating + writing)
+    return int(_STRIDES[np.argmax(speed >= 0.9 * speed.max())])
 
 
 def refitted(metric: Metric, points: np.ndarray, gradients: np.ndarray) -> Metric:

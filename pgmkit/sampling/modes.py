@@ -11,7 +11,6 @@ from pgmkit.sampling.target import stan_seed
 from pgmkit.sampling.workers import Bench, Workers
 from pgmkit.stan_backend import Session
 
-_NEGLIGIBLE = 20.0  # log units below the best mode
 _SAME_MODE = 3.0  # posterior sds between two optima
 _OVERDISPERSION = 1.5
 
@@ -29,9 +28,8 @@ class Search:
     modes: list[Mode]
     metric: Metric
 
-    @property
-    def appreciable(self) -> list[Mode]:
-        floor = self.modes[0].log_density - _NEGLIGIBLE
+    def within(self, drop: float) -> list[Mode]:
+        floor = self.modes[0].log_density - drop
         return [mode for mode in self.modes if mode.log_density >= floor]
 
 

@@ -19,7 +19,10 @@ _MOST_RESTARTS = 4
 _CAUTIOUS_ACCEPT = (0.9, 0.95, 0.99)
 _LONGEST_ROUND = 1_000
 _MOST_KEPT = 30_000_000  # numbers; beyond that the draws are thinned
-_PATIENCE = 2_000  # iterations, before chains in different modes are taken to stay there
+_FIRST_ROUND = 250
+_NEGLIGIBLE = 20.0  # log units below the best mode, where no chain starts
+_NEGLIGIBLE_WITH_JUMPS = 200.0  # jumps carry a chain out of poor modes, so it may start lower
+_PATIENCE = 1_000  # draws, before chains in different modes are taken to stay there
 
 
 @dataclass(frozen=True)
@@ -61,8 +64,7 @@ class Run:
         settings, rng = self.settings, np.random.default_rng([self.settings.seed, 0])
         self.progress.stage("searching for modes")
         found = modes.search(self.workers, 2 * settings.chains, rng)
-        # Jumps carry chains out of poor modes, so with them no mode is left out as too low.
-        homes = found.modes if self.workers.target.jump else found.appreciable
+        homes = found.within(_NEGLIGIBLE_WITH_JUMPS if self.workers.target.jump else _NEGLIGIBLE)
         calls = [
             (found.metric, homes[chain % len(homes)], each)
             for chain, each in enumerate(rng.spawn(settings.chains))
@@ -107,7 +109,7 @@ class Run:
         state.warmup += state.iterations
         state.iterations, state.divergences, state.thin = 0, 0, 1
         state.draws, state.stats = {}, {}
-        state.planned = min(250, self.settings.draws or self._budget(state))
+        state.planned = min(_FIRST_ROUND, self.settings.draws or self._budget(state))
 
     def _keep(self, state: State, stretches: list[Stretch]) -> None:
         kept = slice(-state.iterations % state.thin, None, state.thin)
@@ -143,8 +145,8 @@ class Run:
         cautious = [accept for accept in _CAUTIOUS_ACCEPT if accept > tuning.target_accept]
         diverges = state.divergences > allowed and cautious
         stalls = state.stats["accept_stat"].mean(axis=1).min() < tuning.target_accept - 0.25
-        is_slow = state.iterations == 250 and shortfall > 15 and state.restarts == 0
-        if not (diverges or stalls or is_slow):
+        is_slow = state.iterations == _FIRST_ROUND and shortfall > 15 and state.restarts == 0
+        if not (diverges or stalls or (is_slow and not self._are_apart(state))):
             return False
         accept = cautious[0] if diverges else tuning.target_accept
         state.tuning = replace(
