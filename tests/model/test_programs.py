@@ -9,12 +9,14 @@ from scipy.special import logsumexp
 
 import pgmkit as pk
 from pgmkit import hmm
+from pgmkit.sampling.sample import target_of
+from pgmkit.sampling.space import Metric
 from pgmkit.stan_backend import Session, compile_program, find_toolchain
 from pgmkit.stan_source import preconditioned_code
 from tests import cases
 from tests.cases import BUILDERS, GRAPH, case, table
 from tests.model.oracle import Oracle
-from tests.model.probe import one_draw, probing, steps_from
+from tests.model.probe import Probe, one_draw, probing, steps_from
 
 # Some cases differ from another in their data alone.
 DISTINCT = [name for name in BUILDERS if not name.endswith("_3_states")]
@@ -75,6 +77,29 @@ def test_gradients_match_finite_differences(name):
         up, down = (probe.stan.log_prob(steps_from(point, every, h))[0] for h in (1e-4, -1e-4))
         gradient = probe.stan.log_prob(point)[1][0]
     np.testing.assert_allclose(gradient, (up - down) / 2e-4, rtol=1e-5, atol=1e-5)
+
+
+@pytest.mark.parametrize("most_dense", [0, 12, 400])
+@pytest.mark.parametrize("name", ["map", "county", "pooled", "space_time"])
+def test_preconditioning_leaves_the_density_as_it_is(name, most_dense, monkeypatch):
+    """Whichever parameters pass through the dense map, as few of a large model do."""
+    model, rng = case(name), np.random.default_rng(3)
+    with probing(model) as probe:
+        points, where = np.array([probe.point(rng) for _ in range(3)]), probe.target.space.where
+        density, values = probe.stan.log_prob(points)[0], probe.values(points)
+    monkeypatch.setattr("pgmkit.sampling.space.MAX_DENSE", most_dense)
+    target = target_of(model.bound)
+    space, n = target.space, target.space.n_dense
+    following = rng.normal(size=(len(space.centre) - n, 2)) * space.is_latent[n:, None]
+    factor = np.eye(n) + 0.05 * rng.normal(size=(n, n))
+    metric = Metric(
+        rng.normal(size=n), factor, space.spread[n:], rng.normal(size=(2, n)), following
+    )
+    whitened = metric.whiten(points[:, np.r_[*(where[each] for each in space.where)]])
+    with Session(probe.stan.executable, target.data | space.data(metric)) as stan:
+        np.testing.assert_allclose(stan.log_prob(whitened)[0], density, atol=1e-8)
+        for variable, found in Probe(target, stan).values(whitened).items():
+            np.testing.assert_allclose(found, values[variable], atol=1e-8)
 
 
 @pytest.mark.parametrize("name", ["county", "pooled"])
