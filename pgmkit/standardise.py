@@ -21,14 +21,18 @@ def stan_width(prefix: str, kind: str, sd: str, precision: str) -> str:
     )
 
 
-def stan_standard_normal(
-    prefix: str, kind: str, sd: str, precision: str, weighted_residual: str | None = None
-) -> str:
-    """Declare `<prefix>_eps` from `<prefix>_z`, and add its density. The residual is h * r."""
-    z = f"{prefix}_z"
-    if weighted_residual:
-        z = f"({z} + {sd} .* {prefix}_width .* {weighted_residual})"
+def stan_eps(prefix: str, kind: str, pull: str | None = None) -> str:
+    """Declare `<prefix>_eps` from the width and `<prefix>_z`, and add its density.
+
+    `pull` is the expression for sd * h * r, if there is a location.
+    """
+    z = f"({prefix}_z + {prefix}_width .* {pull})" if pull else f"{prefix}_z"
     flat = f"{prefix}_eps" if kind.startswith("vector") else f"to_vector({prefix}_eps)"
-    return stan_width(prefix, kind, sd, precision) + (
+    return (
         f"{kind} {prefix}_eps = {prefix}_width .* {z};\nlog_density += -0.5 * dot_self({flat});\n"
     )
+
+
+def stan_standard_normal(prefix: str, kind: str, sd: str, precision: str) -> str:
+    """Both steps, for an effect without a location."""
+    return stan_width(prefix, kind, sd, precision) + stan_eps(prefix, kind)

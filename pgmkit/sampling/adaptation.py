@@ -6,11 +6,13 @@ import numpy as np
 from scipy.special import ndtri
 
 from pgmkit.convergence import free_columns
-from pgmkit.sampling.chain import Stretch, Tuning
+from pgmkit.sampling.chain import SHORTEST_BLOCK, Stretch, Tuning
 from pgmkit.sampling.space import Metric
 from pgmkit.sampling.target import Target
 
 _STRIDES = np.arange(1, 5)
+_LONGEST_BLOCK = 50
+_RESTART = 700_000  # in the units of `_costs`, each about 20 ns
 
 
 def retuned(tuning: Tuning, stretches: list[Stretch]) -> Tuning:
@@ -28,10 +30,7 @@ def step_size_for(target_accept: float, stretches: list[Stretch]) -> float:
 
 
 def stride_for(target: Target, stretches: list[Stretch]) -> int:
-    """How many iterations to take for each draw written, given the slowest parameter.
-
-    The costs are rough constants, not timings, so that a seed always gives the same draws.
-    """
+    """How many iterations to take for each draw written, given the slowest parameter."""
     parameters = [variable for variable in target.variables if not variable.is_effect]
     if target.jump or not parameters:
         return 1
@@ -41,12 +40,22 @@ def stride_for(target: Target, stretches: list[Stretch]) -> int:
         moves = np.square(np.diff(columns, axis=1)).mean((0, 1))
         memory = 1 - moves / (2 * columns.var(axis=1).mean(axis=0))
     lagged = np.clip(np.nan_to_num(memory).max(initial=0), 0, 0.95) ** _STRIDES
-    n_parameters = len(target.space.centre)
-    n_steps = np.mean([s.stats["n_steps"].mean() for s in stretches])
-    iterating = n_steps * (300 + n_parameters + target.n_scores)
-    writing = 25 * (n_parameters + sum(variable.free.size for variable in target.variables))
+    iterating, writing = _costs(target, stretches)
     speed = (1 - lagged) / (1 + lagged) / (_STRIDES * iterating + writing)
     return int(_STRIDES[np.argmax(speed >= 0.9 * speed.max())])
+
+
+def block_for(target: Target, stretches: list[Stretch]) -> int:
+    """Draws between jumps: enough that a small model does not spend its time restarting Stan."""
+    return int(np.clip(_RESTART / sum(_costs(target, stretches)), SHORTEST_BLOCK, _LONGEST_BLOCK))
+
+
+def _costs(target: Target, stretches: list[Stretch]) -> tuple[float, float]:
+    """Of an iteration and of writing a draw. Not timings, so that a seed gives the same draws."""
+    n_parameters = len(target.space.centre)
+    n_steps = float(np.mean([s.stats["n_steps"].mean() for s in stretches]))
+    n_written = n_parameters + sum(variable.free.size for variable in target.variables)
+    return n_steps * (300 + n_parameters + target.n_scores), 25 * n_written
 
 
 def refitted(metric: Metric, points: np.ndarray, gradients: np.ndarray) -> Metric:

@@ -9,7 +9,7 @@ from pgmkit.sampling.target import stan_seed
 from pgmkit.sampling.workers import Bench
 
 MAX_DEPTH = 10
-ITERATIONS_A_JUMP = 5
+SHORTEST_BLOCK = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +19,7 @@ class Tuning:
     target_accept: float
     max_depth: int = MAX_DEPTH
     stride: int = 1  # iterations for each draw that Stan writes
+    block: int = SHORTEST_BLOCK  # draws between jumps
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +29,7 @@ class Stretch:
     last: np.ndarray
     draws: dict[str, np.ndarray]
     stats: dict[str, np.ndarray]
+    mean: np.ndarray | None = None  # of the points
     deviations: np.ndarray | None = None  # of points and gradients: (2, draw, D), in Stan's terms
 
 
@@ -43,7 +45,7 @@ def advance(
     """Adapt the step size, then draw. Deviations are of the last `n_learning` draws."""
     target, metric, step_size = bench.target, tuning.metric, tuning.step_size
     space, tick = target.space, bench.tick
-    block = ITERATIONS_A_JUMP if target.jump else n_draws
+    block = tuning.block if target.jump else n_draws
     draws, stats, visited = [], [], []
     with bench.session(metric) as stan:
         for done in range(0, n_draws, block):
@@ -69,12 +71,13 @@ def advance(
             point = metric.unwhiten(stan_points[-1])
             if target.jump:
                 point = target.jump(point, {k: v[-1] for k, v in draws[-1].items()}, rng)
-        deviations = None
+        mean = deviations = None
         if visited:
+            mean = metric.unwhiten(np.vstack(visited).mean(axis=0))
             gradients = stan.log_prob(np.vstack(visited))[1]
             each = np.split(gradients, np.cumsum([len(points) for points in visited])[:-1])
             deviations = np.array([_scatter(visited), _scatter(each)], np.float32)
-    return Stretch(point, joined(draws), joined(stats), deviations)
+    return Stretch(point, joined(draws), joined(stats), mean, deviations)
 
 
 def joined(parts: list[dict[str, np.ndarray]], axis: int = 0) -> dict[str, np.ndarray]:

@@ -68,7 +68,7 @@ def _times_hessian(stan: Session, space: Space, point: np.ndarray, rows: np.ndar
 def _conditional_means(
     bench: Bench, mode: np.ndarray, ties: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """How the loose effects move with each lead, and how much of the leads' precision that takes."""
+    """How the loose effects move with each lead, and how much of its precision that takes."""
     space, n = bench.target.space, bench.target.space.n_dense
     with bench.session(space.first_metric) as stan:
 

@@ -84,7 +84,7 @@ class Jumps:
     def _coefficients(
         self, levels: GaussianLevels, point: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The basis, prior sds and deviations from their prior means of all that sets the levels."""
+        """The basis, prior sds and deviations from the prior means of all that sets levels."""
         own = levels.per_unit * point[self.where[levels.parameter]]
         if not len(self.columns):
             return levels.basis, levels.sd, own

@@ -7,8 +7,9 @@ import numpy as np
 from pgmkit import convergence
 from pgmkit.mixing import Mixing, mixing
 from pgmkit.sampling import modes
-from pgmkit.sampling.adaptation import retuned, step_size_for, stride_for
-from pgmkit.sampling.chain import MAX_DEPTH, Stretch, Tuning, advance, joined
+from pgmkit.sampling.adaptation import block_for, retuned, step_size_for, stride_for
+from pgmkit.sampling.chain import MAX_DEPTH, SHORTEST_BLOCK, Stretch, Tuning, advance, joined
+from pgmkit.sampling.curvature import metric_at
 from pgmkit.sampling.progress import Progress
 from pgmkit.sampling.workers import Workers
 
@@ -73,8 +74,14 @@ class Run:
         tuning = Tuning(found.metric, 0.1, settings.target_accept)
         state = State(tuning, self.workers.map(modes.start_near, calls), drops)
         self.progress.stage("warming up", settings.chains * sum(a + n for a, n, _ in _WINDOWS))
-        for n_adapting, n_draws, depth in _WINDOWS:
-            self._learn(state, n_adapting, n_draws, depth)
+        for window in _WINDOWS[:-1]:
+            stretches = self._learn(state, *window)
+        if len(found.metric.leading) and _agree(stretches, state.tuning):
+            # The mode can lie far from the mass, so the leads are measured again among the draws.
+            centre = np.mean([stretch.mean for stretch in stretches], axis=0)
+            metric = replace(metric_at(self.workers, centre), scales=state.tuning.metric.scales)
+            state.tuning = replace(state.tuning, metric=metric)
+        self._learn(state, *_WINDOWS[-1])
         self._begin(state)
         return state
 
@@ -87,6 +94,8 @@ class Run:
         shortfall = self._shortfall(state)
         if not self._restarted(state, stretches, shortfall):
             state.planned = self._next_length(state, shortfall)
+        if shortfall * state.iterations > settings.max_iterations / 4:  # more jumps may help
+            state.tuning = replace(state.tuning, block=max(state.tuning.block // 2, SHORTEST_BLOCK))
 
     def _advance(self, state: State, n_draws: int, *learning: int) -> list[Stretch]:
         state.rounds += 1
@@ -97,12 +106,14 @@ class Run:
         state.points = [stretch.last for stretch in stretches]
         return stretches
 
-    def _learn(self, state: State, n_adapting: int, n_draws: int, depth: int) -> None:
+    def _learn(self, state: State, n_adapting: int, n_draws: int, depth: int) -> list[Stretch]:
         state.tuning = replace(state.tuning, max_depth=depth, stride=1)
         stretches = self._advance(state, n_draws, n_adapting, min(n_draws, _LEARNING_DRAWS))
-        stride = stride_for(self.workers.target, stretches)
-        state.tuning = replace(retuned(state.tuning, stretches), max_depth=MAX_DEPTH, stride=stride)
+        stride, block = (rule(self.workers.target, stretches) for rule in (stride_for, block_for))
+        tuning = retuned(state.tuning, stretches)
+        state.tuning = replace(tuning, max_depth=MAX_DEPTH, stride=stride, block=block)
         state.warmup += n_adapting + n_draws
+        return stretches
 
     def _begin(self, state: State) -> None:
         """Count every iteration so far as warm-up."""
@@ -174,3 +185,9 @@ class Run:
         assert self.mixing is not None
         columns = convergence.free_columns(state.draws, self.variables)
         return bool(convergence.chain_modes(columns, self.mixing.rhat).any())
+
+
+def _agree(stretches: list[Stretch], tuning: Tuning) -> bool:
+    """Whether the chains are in one place, so that their average is a typical point."""
+    means = tuning.metric.whiten(np.array([stretch.mean for stretch in stretches]))
+    return bool(np.ptp(means[:, : len(tuning.metric.shift)], axis=0).max() < 10)

@@ -62,17 +62,15 @@ class _Bound(BoundTerm):
         code.add_data(f"{p}_spectrum", spectrum, self.size, note="makes the determinant a sum")
         code.add_data(f"{p}_base", self.field.base, self.size, note="the precisions at rho = 0")
         code.add_data(f"{p}_is_island", (degree == 0).astype(float), self.size)
-        code.add_data(f"{p}_mean_base", self.field.base.mean())
-        code.add_data(f"{p}_smoothing", max(fields.SMOOTHING * degree.mean(), 1.0))
+        code.write(f"vector[{self.size}] {p}_rhos = rep_vector({rho}, {self.size});")
+        prior = f"{p}_base + {p}_rhos .* ({p}_smoothing - {p}_base)"
+        fields.write_free(self, prior, sd, fields.declare_information(self))
         code.write(f"""
-            real {p}_precision = (1 - {rho}) * {p}_mean_base + {rho} * {p}_smoothing;
-            real {p}_step = field_scale({p}_precision, {sd}, 0.0, {p}_information);
-            vector[{self.size}] {p}_squares = square({p}_z);
+            vector[{self.size}] {p}_squares = square({p}_free);
             real {p}_energy = (1 - {rho}) * dot_product({p}_base, {p}_squares)
                 + {rho} * ({roughness} + dot_product({p}_is_island, {p}_squares));
-            log_density += {self.size} * log({p}_step) - 0.5 * square({p}_step) * {p}_energy
-                + 0.5 * sum(log(1 - {rho} + rep_vector({rho}, {self.size}) .* {p}_spectrum));
-            {p} = rep_vector({sd} * {p}_step, {self.size}) .* {p}_z;""")
+            log_density += 0.5 * (sum(log(1 + {p}_rhos .* ({p}_spectrum - 1))) - {p}_energy);
+            {p} = rep_vector({sd}, {self.size}) .* {p}_free;""")
 
     def conditionals(self, draws: Draws) -> tuple[np.ndarray, np.ndarray]:
         rho, differences = self.value(draws, "rho")[:, None], incidence(self.field.graph)

@@ -5,15 +5,14 @@ import numpy as np
 from pgmkit.design import Context
 from pgmkit.graph import Graph
 from pgmkit.program import membership
-from pgmkit.standardise import posterior_width, stan_standard_normal
+from pgmkit.standardise import posterior_width, stan_eps, stan_standard_normal, stan_width
 from pgmkit.terms.base import BoundTerm, GaussianLevels, refuse_over
 from pgmkit.terms.structures import Intrinsic
 
 MAX_DENSE_AREAS = 4_000
 MAX_DENSE_PERIODS = 3_000
-_QUANTILES = (np.arange(12) + 0.5) / 12
-# A lattice's Laplacian shrinks a field about as much as this share of its mean degree would.
-SMOOTHING = 0.75
+# A map's Laplacian shrinks a field about as much as this share of each area's degree would.
+_SMOOTHING = 0.75
 
 
 def refuse_large_map(term: BoundTerm) -> None:
@@ -43,17 +42,29 @@ def levels_in_basis(
     return GaussianLevels(parameter, basis, sds, sds * posterior_width(sds, information))
 
 
+def declare_unstructured(term: BoundTerm, sd: str) -> str:
+    """Begin independent normal levels. Returns the data's precision as they dilute it."""
+    own, code, kind = f"{term.prefix}_own", term.code, f"vector[{term.size}]"
+    information = declare_information(term)
+    sizes = {term.size: len(term.information)}
+    code.add_latent(f"{own}_z", sizes, "standardised unstructured part")
+    code.write(f"{kind} {own}_sds = rep_vector({sd}, {term.size});")
+    code.write(stan_width(own, kind, f"{own}_sds", information))
+    return f"{information} .* square({own}_width)"
+
+
+def declare_information(term: BoundTerm) -> str:
+    name, note = f"{term.prefix}_information", "the data's rough precision"
+    return term.code.add_data(name, term.information, term.size, note=note)
+
+
 def write_unstructured(
-    term: BoundTerm, context: Context, sd: str, absorbs: bool, plus: str | None = None
+    term: BoundTerm, context: Context, absorbs: bool, plus: str | None = None
 ) -> None:
     """Finish the effect as independent normal levels, `plus` a structured part if there is one."""
     p, own, code = term.prefix, f"{term.prefix}_own", term.code
-    kind, information = f"vector[{term.size}]", f"{own}_information"
-    code.add_data(information, term.information, term.size, note="the data's rough precision")
-    sizes = {term.size: len(term.information)}
-    code.add_latent(f"{own}_z", sizes, "standardised unstructured part")
-    text = f"{kind} {own}_sds = rep_vector({sd}, {term.size});\n"
-    residual = f"{own}_residual" if absorbs else None
+    kind, information = f"vector[{term.size}]", declare_information(term)
+    text, residual = "", f"{own}_residual"
     if absorbs:
         weights = membership(term.level, len(term.information)) * context.precision
         location = np.atleast_1d(weights @ context.location)  # SciPy drops a lone level's axis
@@ -69,7 +80,7 @@ if ({code.add_data(f"{p}_are_rows", same, note="one row for each level, in order
       - {predicted};
 }}
 """
-    text += stan_standard_normal(own, kind, f"{own}_sds", information, residual)
+    text += stan_eps(own, kind, f"{own}_sds .* {residual}" if absorbs else None)
     text += f"{p} = {f'{plus} + ' if plus else ''}{own}_sds .* {own}_eps;\n"
     if absorbs:
         text += f"if ({p}_are_rows) {{\n  eta = eta + {p};\n}} else {{\n"
@@ -79,20 +90,31 @@ if ({code.add_data(f"{p}_are_rows", same, note="one row for each level, in order
 
 
 def declare_borders(term: BoundTerm, graph: Graph) -> str:
-    """Declare the edges, the field `<prefix>_z` and its information. Returns its roughness."""
+    """Declare the edges and the field's parameter. Returns the roughness of `<prefix>_free`."""
     p, code = term.prefix, term.code
-    code.functions.append("field_scale")
     # Gradients add up faster when consecutive borders do not share an area.
     edges = graph.edges[np.argsort(np.arange(graph.n_edges) % 16, kind="stable")]
     code.add_index(f"{p}_from", edges[:, 0], f"{p}_n_borders", "the two sides of each border")
     code.add_index(f"{p}_to", edges[:, 1], f"{p}_n_borders")
-    quantiles = np.quantile(term.information, _QUANTILES)
-    code.add_data(f"{p}_information", quantiles, f"{p}_n_quantiles", note="of the data's precision")
+    smoothing = np.where(graph.degree > 0, _SMOOTHING * graph.degree, 1.0)
+    code.add_data(f"{p}_smoothing", smoothing, term.size, note="the field's rough precision")
     code.add_latent(f"{p}_z", {term.size: graph.n_nodes}, "standardised spatial field")
-    return f"dot_self({p}_z[{p}_from] - {p}_z[{p}_to])"
+    return f"dot_self({p}_free[{p}_from] - {p}_free[{p}_to])"
 
 
-def write_icar(term: BoundTerm, field: Intrinsic, sd: str, unstructured_sd: str = "0.0") -> str:
+def write_free(term: BoundTerm, prior: str, sd: str, information: str, centre: str = "") -> None:
+    """Declare `<prefix>_free`, a field with the sd 1, sampled in units of its rough posterior."""
+    p, n = term.prefix, term.size
+    term.code.write(f"""\
+vector[{n}] {p}_width = inv_sqrt({prior}
+    + rep_vector(square({sd}), {n}) .* {information});
+vector[{n}] {p}_free = {p}_width .* {p}_z{centre and f" + {centre}"};
+log_density += sum(log({p}_width));""")
+
+
+def write_icar(
+    term: BoundTerm, field: Intrinsic, sd: str, information: str, centre: str = ""
+) -> str:
     """A sparse ICAR. Returns the expression for the field times `sd`.
 
     Each component's mean is sampled as a spare normal variable and subtracted. That gives the
@@ -106,21 +128,19 @@ def write_icar(term: BoundTerm, field: Intrinsic, sd: str, unstructured_sd: str 
     code.add_data(f"{p}_root_size", np.sqrt(sizes), count)
     code.add_data(f"{p}_scale", field.node_scale, n, note="1 / sqrt(scaling factor)")
     code.add_data(f"{p}_mean_scale", field.node_scale.mean())
-    code.add_data(f"{p}_smoothing", max(SMOOTHING * graph.degree.mean(), 1.0))
     members, note = membership(graph.component, len(sizes)), "each component's areas"
-    totals = code.add_sparse(f"{p}_members", members, f"{count}, {n}", f"{p}_z", note)
+    totals = code.add_sparse(f"{p}_members", members, f"{count}, {n}", f"{p}_free", note)
+    write_free(term, f"{p}_smoothing", f"{sd} * {p}_mean_scale", information, centre)
     code.write(f"""\
-real {p}_step = field_scale({p}_smoothing, {sd} * {p}_mean_scale, {unstructured_sd},
-    {p}_information);
 vector[{count}] {p}_totals;
 vector[{n}] {p}_field;
 if ({count} == 1) {{
-  {p}_totals = rep_vector(sum({p}_z), 1);
-  {p}_field = {p}_z - rep_vector(dot_product({p}_share, {p}_totals), {n});
+  {p}_totals = rep_vector(sum({p}_free), 1);
+  {p}_field = {p}_free - rep_vector(dot_product({p}_share, {p}_totals), {n});
 }} else {{
   {p}_totals = {totals};
-  {p}_field = {p}_z - ({p}_share .* {p}_totals)[{p}_component];
+  {p}_field = {p}_free - ({p}_share .* {p}_totals)[{p}_component];
 }}
-log_density += {n} * log({p}_step) - 0.5 * square({p}_step)
-    * ({roughness} + dot_self({p}_totals ./ {p}_root_size));""")
-    return f"rep_vector({sd} * {p}_step, {n}) .* {p}_scale .* {p}_field"
+log_density += -0.5 * ({roughness}
+    + dot_self({p}_totals ./ {p}_root_size));""")
+    return f"rep_vector({sd}, {n}) .* {p}_scale .* {p}_field"

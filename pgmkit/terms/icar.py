@@ -7,7 +7,7 @@ import numpy as np
 
 from pgmkit.design import Context
 from pgmkit.terms.base import BoundTerm, SpatialTerm
-from pgmkit.terms.fields import write_icar
+from pgmkit.terms.fields import declare_information, write_icar
 from pgmkit.terms.structures import Intrinsic
 from pgmkit.variables import Values
 
@@ -36,7 +36,9 @@ class _Bound(BoundTerm):
         self.field = Intrinsic(term.graph, term.scaled)
         sd = self.add_sd(term.sd, "of the field")
         self.declare_effect()
-        self.code.write(f"{prefix} = {write_icar(self, self.field, sd)};")
+        self.code.write(
+            f"{prefix} = {write_icar(self, self.field, sd, declare_information(self))};"
+        )
 
     def draw_effect(self, values: Values, rng: np.random.Generator) -> np.ndarray:
         return self.value(values, "sd") * self.field.draw(1, rng)[:, 0]

@@ -41,7 +41,8 @@ class Independent(BoundTerm):
         self.has_gaussian_levels = is_small and not (absorbs or term.slope)
         stan_sd = self.add_sd(sd, "between levels")
         self.declare_effect()
-        fields.write_unstructured(self, context, stan_sd, absorbs)
+        fields.declare_unstructured(self, stan_sd)
+        fields.write_unstructured(self, context, absorbs)
 
     def extend(self, draws: Draws, n_levels: int, rng: np.random.Generator) -> np.ndarray:
         effect = self.effect(draws)
