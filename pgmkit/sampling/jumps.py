@@ -61,7 +61,7 @@ class Jumps:
         self.slope_mean, self.slope_sd = (np.array([p[k] for p in chosen]) for k in ("mean", "sd"))
         self.slope_unit = slopes.code.data["beta_unit"].value[self.columns]
         # The intercept's prior is about its value at the anchor, so that value is held still.
-        self.level_drift = (intercepts.shift - intercepts.anchor)[0, self.columns]
+        self.level_drift = (slopes.centre - intercepts.anchor)[0, self.columns]
 
     def __call__(self, point: np.ndarray, values: Values, rng: np.random.Generator) -> np.ndarray:
         levels = self.term.gaussian_levels(values)

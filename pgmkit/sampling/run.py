@@ -21,6 +21,7 @@ _CAUTIOUS_ACCEPT = (0.9, 0.95, 0.99)
 _LONGEST_ROUND = 1_000
 _MOST_KEPT = 30_000_000  # numbers; beyond that the draws are thinned
 _FIRST_ROUND = 250
+_TOGETHER = 10.0  # sds between chains whose average is still a typical point
 _NEGLIGIBLE = 20.0  # log units below the best mode, where no chain starts
 _NEGLIGIBLE_WITH_JUMPS = 200.0  # jumps carry a chain out of poor modes, so it may start lower
 _PATIENCE = 1_000  # draws, before chains in different modes are taken to stay there
@@ -76,11 +77,8 @@ class Run:
         self.progress.stage("warming up", settings.chains * sum(a + n for a, n, _ in _WINDOWS))
         for window in _WINDOWS[:-1]:
             stretches = self._learn(state, *window)
-        if len(found.metric.leading) and _agree(stretches, state.tuning):
-            # The mode can lie far from the mass, so the leads are measured again among the draws.
-            centre = np.mean([stretch.mean for stretch in stretches], axis=0)
-            metric = replace(metric_at(self.workers, centre), scales=state.tuning.metric.scales)
-            state.tuning = replace(state.tuning, metric=metric)
+        if len(found.metric.leading):
+            self._measure_leads(state, np.array([stretch.mean for stretch in stretches]))
         self._learn(state, *_WINDOWS[-1])
         self._begin(state)
         return state
@@ -114,6 +112,13 @@ class Run:
         state.tuning = replace(tuning, max_depth=MAX_DEPTH, stride=stride, block=block)
         state.warmup += n_adapting + n_draws
         return stretches
+
+    def _measure_leads(self, state: State, chain_means: np.ndarray) -> None:
+        """Once more, among the draws: the mode can lie far from the posterior's mass."""
+        old = state.tuning.metric
+        if np.ptp(old.whiten(chain_means)[:, : len(old.shift)], axis=0).max() < _TOGETHER:
+            metric = replace(metric_at(self.workers, chain_means.mean(axis=0)), scales=old.scales)
+            state.tuning = replace(state.tuning, metric=metric)
 
     def _begin(self, state: State) -> None:
         """Count every iteration so far as warm-up."""
@@ -185,9 +190,3 @@ class Run:
         assert self.mixing is not None
         columns = convergence.free_columns(state.draws, self.variables)
         return bool(convergence.chain_modes(columns, self.mixing.rhat).any())
-
-
-def _agree(stretches: list[Stretch], tuning: Tuning) -> bool:
-    """Whether the chains are in one place, so that their average is a typical point."""
-    means = tuning.metric.whiten(np.array([stretch.mean for stretch in stretches]))
-    return bool(np.ptp(means[:, : len(tuning.metric.shift)], axis=0).max() < 10)

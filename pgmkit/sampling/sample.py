@@ -102,7 +102,7 @@ def _check(method: str, seed: int | None, settings: Settings, cores: int | None)
     given = vars(settings) | {"seed": seed, "cores": cores}
     for name, smallest in least.items():
         value = given[name]
-        if value is not None and not (isinstance(value, Integral) and value >= smallest):
+        if value is not None and not (isinstance(value, Integral) and int(value) >= smallest):
             raise ModelError(
                 f"{name}= must be a whole number of at least {smallest}, not {value!r}."
             )

@@ -19,7 +19,7 @@ _COVARIATES = "poverty + income + density + gini + white_share + median_age + se
 _PRIORS = {"intercept": Normal(0, 3), "beta": Normal(0, 1)}
 
 # Rasim M. Musal's results: means and 95% intervals of the study, and the talk's preliminary means.
-_STUDY = {
+_STUDY: dict[str, tuple[float, ...]] = {
     "beta[poverty]": (0.089, 0.017, 0.162),
     "beta[income]": (-0.162, -0.248, -0.075),
     "beta[density]": (0.112, 0.074, 0.149),
@@ -28,7 +28,7 @@ _STUDY = {
     "beta[median_age]": (0.122, 0.044, 0.201),
     "beta[sex_ratio]": (-0.114, -0.181, -0.049),
 }
-_TALK = {
+_TALK: dict[str, tuple[float, ...]] = {
     "intercept[1]": (-0.737,),
     "intercept[2]": (0.148,),
     "gap": (0.885,),
@@ -69,13 +69,13 @@ def combined_model(panel: pd.DataFrame, graph: Graph) -> Model:
 
 def separate_model(panel: pd.DataFrame, graph: Graph) -> Model:
     """The talk's variant, in which each county has its own levels, start and transitions."""
-    own = {"levels": "separate", "transition": "separate", "initial": "separate"}
+    own = "separate"
     return Model(
         f"deaths ~ {_COVARIATES}",
         panel,
         exposure="expected",
         terms=_study_terms(graph),
-        regimes=Regimes(2, time="biweek", by="fips", **own),
+        regimes=Regimes(2, time="biweek", by="fips", levels=own, transition=own, initial=own),
         priors=_PRIORS,
     )
 
