@@ -175,6 +175,11 @@ class BoundModel:
                 f"The posterior needs the name {listing(map(repr, sorted(clashes)))} for itself. "
                 "Rename that column, or give that term another name=."
             )
+        if slashed := [name for name in taken if not isinstance(name, str) or "/" in name]:
+            raise ModelError(
+                f"{listing(map(repr, slashed))} cannot name a variable or a dimension of the "
+                "posterior, which takes text without '/'. Rename that column or term."
+            )
         of_terms = {variable.name for term in self.terms for variable in term.variables}
         settable = {v.name for v in self.variables if v.prior not in ("", "stationary")} - of_terms
         settable = {name.removesuffix("_mean").removesuffix("_by_state") for name in settable}

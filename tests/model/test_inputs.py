@@ -343,3 +343,9 @@ def test_printing_shows_the_equation_and_every_prior():
         "32 rows, 31 of them in the likelihood",
     ]:
         assert line in text
+
+
+def test_a_name_that_the_posterior_cannot_hold_is_refused_before_sampling():
+    rows = table().rename(columns={"group": "town/city"})
+    with pytest.raises(pk.ModelError, match="town/city"):
+        pk.Model("y ~ 1", rows, terms=[pk.iid("town/city")])

@@ -33,7 +33,11 @@ def _hmm():
 
 
 def _county():
-    return cases.county(cases.table(6, "abcde"), graph=cases.GRAPH.subgraph(list("abcdef")))
+    # Distinct, lasting regimes, as in California: that is where an area's level has two modes.
+    priors = {"intercept": [pk.Normal(0, 0.2), pk.Normal(1, 0.2)], "beta": pk.Normal(0, 0.2)}
+    priors["transition"] = pk.Dirichlet([[12, 2], [2, 12]])
+    graph = cases.GRAPH.subgraph(list("abcdef"))
+    return cases.county(cases.table(6, "abcde"), graph=graph, priors=priors)
 
 
 MODELS = {"bym2": _bym2, "hmm": _hmm, "county": _county}
