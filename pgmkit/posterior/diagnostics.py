@@ -1,6 +1,7 @@
 """Whether draws can be trusted, and what to do if not."""
 
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -11,9 +12,11 @@ from pgmkit.convergence import MAX_DIVERGING, MAX_RHAT, MIN_ESS, chain_modes, fr
 from pgmkit.errors import listing
 from pgmkit.mixing import Mixing, mixing
 from pgmkit.posterior.tree import by_chain
+from pgmkit.priors import POSITIVE, UNIT
 
 _LOW_ENERGY = 0.3
-_STABLE = 1.0  # within-mode sds, at most, between the modes' means of a stable quantity
+_SLIGHT_PROBABILITY = 0.05
+_SLIGHT_SHARE = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,7 +138,7 @@ class Diagnostics:
 def diagnose(model: BoundModel, tree: xr.DataTree, known: Mixing | None = None) -> Diagnostics:
     """`known` saves measuring again what the stopping rule just did."""
     facts, draws = tree.attrs, by_chain(model, tree)
-    labels = [label for v in model.variables for label in np.array(v.entry_labels())[v.free]]
+    labels = _free_labels(model)
     columns = ["r_hat", "ess_bulk", "ess_tail"]
     if facts["method"] != "nuts":
         unknown = pd.DataFrame(np.nan, labels, columns)
@@ -163,16 +166,26 @@ def _compare_modes(
     model: BoundModel, draws: dict[str, np.ndarray], mode_of_chain: np.ndarray
 ) -> pd.DataFrame:
     entries = free_columns(draws, model.variables)
-    labels = [label for v in model.variables for label in np.array(v.entry_labels())[v.free]]
+    labels = _free_labels(model)
+    supports = [v.support for v in model.variables for _ in range(v.free.sum())]
     if model.intercepts and model.intercepts.n_states > 1 and not model.intercepts.groups:
-        gaps = np.diff(draws["intercept"])
         labels += [f"gap[{k},{k + 1}]" for k in range(1, model.n_states)]
-        entries = np.concatenate([entries, gaps], axis=2)
-    modes = [entries[mode_of_chain == mode] for mode in range(mode_of_chain.max() + 1)]
-    means = np.array([mode.mean(axis=(0, 1)) for mode in modes])
-    sd = np.sqrt(entries.var(axis=1).mean(axis=0))
-    table = pd.DataFrame(means.T, labels, [f"mode {number + 1}" for number in range(len(modes))])
-    return table.assign(sd=sd, stable=np.ptp(means, axis=0) <= _STABLE * sd)
+        supports += [POSITIVE] * (model.n_states - 1)
+        entries = np.concatenate([entries, np.diff(draws["intercept"])], axis=2)
+    chain_means, sd = entries.mean(axis=1), np.sqrt(entries.var(axis=1).mean(axis=0))
+    # Only probabilities and sizes have a scale of their own on which a change can be slight.
+    slight = np.select(
+        [[support == UNIT for support in supports], [support == POSITIVE for support in supports]],
+        [_SLIGHT_PROBABILITY, _SLIGHT_SHARE * chain_means.mean(axis=0)],
+    )
+    modes = range(mode_of_chain.max() + 1)
+    means = {f"mode {mode + 1}": chain_means[mode_of_chain == mode].mean(axis=0) for mode in modes}
+    stable = np.ptp(chain_means, axis=0) <= np.maximum(sd, slight)
+    return pd.DataFrame(means | {"sd": sd, "stable": stable}, labels)
+
+
+def _free_labels(model: BoundModel) -> list[str]:
+    return [label for v in model.variables for label in compress(v.entry_labels(), v.free)]
 
 
 def _grouped(stable: pd.Series, wanted: bool) -> str:

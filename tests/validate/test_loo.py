@@ -4,12 +4,17 @@ import numpy as np
 import pytest
 from scipy.special import logsumexp
 
+import pgmkit as pk
+from pgmkit import hmm
+from pgmkit.posterior.batches import Batch
 from pgmkit.posterior.tree import pooled
 from tests import cases
 
 pytestmark = pytest.mark.validate
 TRUTH = {"intercept": [-0.5, 0.7], "beta": [0.2, -0.1], "noise_sd": 0.3, "bym2_sd": 0.3}
 TRUTH |= {"transition": [[0.85, 0.15], [0.2, 0.8]]}
+PRIORS = {"intercept": [pk.Normal(-0.5, 0.3), pk.Normal(0.5, 0.3)], "beta": pk.Normal(0, 0.3)}
+PRIORS |= {"transition": pk.Dirichlet([[8, 2], [2, 8]])}
 
 
 def refitted_density(model, row):
@@ -18,8 +23,8 @@ def refitted_density(model, row):
     fit = without.fit(seed=row, progress=False)
     assert fit.diagnostics.ok
     draws = pooled(without.bound, fit.idata, 1_000)
-    each = [dict(zip(draws, values, strict=True)) for values in zip(*draws.values(), strict=True)]
-    ratios = np.array([model.log_likelihood(v) - without.log_likelihood(v) for v in each])
+    whole, rest = (hmm.log_likelihood(*Batch(m.bound, draws).chain()) for m in (model, without))
+    ratios = (whole - rest).sum(axis=1)
     relative_sd = np.exp(ratios).std() / np.exp(ratios).mean()
     error = relative_sd / np.sqrt(min(fit.diagnostics.min_ess, len(ratios)))
     return logsumexp(ratios) - np.log(len(ratios)), error
@@ -28,7 +33,9 @@ def refitted_density(model, row):
 def test_leave_one_out_agrees_with_refits():
     layout = cases.ragged(cases.table(6, "abcde"))
     simulated = cases.county(layout).simulate(TRUTH, seed=1).data
-    model = cases.county(simulated.assign(y=simulated["y"].where(layout["y"].notna())))
+    model = cases.county(
+        simulated.assign(y=simulated["y"].where(layout["y"].notna())), priors=PRIORS
+    )
     found = model.fit(seed=1, min_ess=2_000, progress=False).loo()
     rows = model.bound.panel.rows.index[model.bound.panel.informative]
     exact, error = np.array([refitted_density(model, row) for row in rows]).T
