@@ -89,7 +89,7 @@ class Diagnostics:
             return []
         drops = listing((f"{drop:,.1f}" for drop in self.search_drops[1:]), 4)
         return [
-            f"The search from dispersed starts found {len(self.search_drops)} local optima, the "
+            f"The search from dispersed starts ended at {len(self.search_drops)} points, the "
             f"lesser ones {drops} log units below the best. No chain stayed apart from the others."
         ]
 
