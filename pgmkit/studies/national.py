@@ -77,9 +77,10 @@ def _run(arguments: argparse.Namespace) -> bool:
         converged = fit.diagnostics.ok
     if arguments.only != "nation":
         models = {state: state_model(panel, graph, state) for state in arguments.states or known}
-        table = fit_many(models, seed=arguments.seed).table.rename_axis("state")
+        fits = fit_many(models, seed=arguments.seed)
+        table = fits.table.rename_axis("state")
         io.write_csv(table, arguments.output / "states.csv")
-        print(table["verdict"].to_string())
+        print(fits)
         print(f"{table['converged'].sum()} of {len(table)} states converged.")
     return converged
 
