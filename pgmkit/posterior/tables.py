@@ -11,7 +11,7 @@ from pgmkit.errors import ModelError, listing
 from pgmkit.formula import require_columns
 from pgmkit.panel import Panel
 from pgmkit.posterior.summary import interval_ends
-from pgmkit.regimes.layout import membership
+from pgmkit.program import membership
 from pgmkit.specification import OUTCOME
 
 By = str | Sequence[str] | None
