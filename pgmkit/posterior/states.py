@@ -9,7 +9,8 @@ from pgmkit.axes import state_axis
 from pgmkit.errors import ModelError
 from pgmkit.posterior.batches import Batch, Posterior
 from pgmkit.posterior.tables import check_choice, describe, index_of
-from pgmkit.regimes.layout import Layout, membership
+from pgmkit.program import membership
+from pgmkit.regimes.layout import Layout
 
 _KINDS = {"smoothed": hmm.smooth, "filtered": hmm.filtered}
 
