@@ -12,6 +12,7 @@ import pandas as pd
 from pgmkit.errors import ConvergenceWarning, ModelError, listing
 from pgmkit.fit import Fit
 from pgmkit.model import Model
+from pgmkit.stan_backend import as_finished
 
 Key = TypeVar("Key", bound=Hashable)
 Result = TypeVar("Result")
@@ -88,7 +89,8 @@ def run_all(
     else:
         futures = {key: executor.submit(task, *arguments) for key, arguments in calls.items()}
         try:
-            found = {key: _attempt(future.result) for key, future in futures.items()}
+            results = {future: _attempt(future.result) for future in as_finished(futures.values())}
+            found = {key: results[future] for key, future in futures.items()}
         finally:
             for future in futures.values():
                 future.cancel()

@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import FIRST_EXCEPTION, Executor, Future, ThreadPoolExecutor, wait
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from typing import Any, Self, TypeVar
 
@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 from pgmkit.errors import SamplingError
 from pgmkit.sampling.space import Metric
 from pgmkit.sampling.target import Target
-from pgmkit.stan_backend import Session, compile_program, terminate_as_interrupt
+from pgmkit.stan_backend import Session, as_finished, compile_program, terminate_as_interrupt
 
 Result = TypeVar("Result")
 
@@ -87,7 +87,7 @@ class Workers:
             for arguments in calls
         ]
         try:
-            for future in wait(futures, return_when=FIRST_EXCEPTION).done:
+            for future in as_finished(futures):
                 future.result()
             return [future.result() for future in futures]
         finally:

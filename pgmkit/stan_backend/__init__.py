@@ -2,7 +2,7 @@
 
 from pgmkit.stan_backend.compiling import Executable, compile_program
 from pgmkit.stan_backend.files import Output
-from pgmkit.stan_backend.processes import terminate_as_interrupt
+from pgmkit.stan_backend.processes import as_finished, terminate_as_interrupt
 from pgmkit.stan_backend.session import Session
 from pgmkit.stan_backend.toolchain import Toolchain, find_toolchain
 
@@ -11,6 +11,7 @@ __all__ = [
     "Output",
     "Session",
     "Toolchain",
+    "as_finished",
     "compile_program",
     "find_toolchain",
     "terminate_as_interrupt",

@@ -1,19 +1,23 @@
 """Child processes that never outlive the work they belong to."""
 
 import contextlib
+import queue
 import signal
 import subprocess
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import psutil
 
 from pgmkit.errors import SamplingError
 
 _CONSOLE_LINES = 2_000
+_SECONDS_ASLEEP = 0.1
 
 
 @dataclass(frozen=True)
@@ -96,6 +100,25 @@ def _kill_tree(process: subprocess.Popen[str]) -> None:
         with contextlib.suppress(psutil.NoSuchProcess):
             child.kill()
     process.wait()
+
+
+def as_finished(futures: Collection[Future[Any]]) -> Iterator[Future[Any]]:
+    """Like `as_completed`, but Ctrl-C and SIGTERM always get through.
+
+    A signal that lands on another thread does not wake this one, so it never sleeps for long.
+    Nor does it hold the futures' locks while an interrupt may be raised, as `wait` would.
+    """
+    finished: queue.SimpleQueue[Future[Any]] = queue.SimpleQueue()
+    for future in futures:
+        future.add_done_callback(finished.put)
+    left = len(futures)
+    while left:
+        try:
+            future = finished.get(timeout=_SECONDS_ASLEEP)
+        except queue.Empty:
+            continue
+        left -= 1
+        yield future
 
 
 @contextlib.contextmanager

@@ -78,6 +78,24 @@ def test_a_stopped_fit_leaves_no_process(model, action, error):
     assert set(me.children()) <= before
 
 
+def test_a_signal_that_lands_on_another_thread_stops_the_fit(model):
+    """The kernel may hand it to any thread, and only that one is woken."""
+    me, stopped, had_to_wake = psutil.Process(), threading.Event(), threading.Event()
+
+    def interrupt(chain):
+        time.sleep(0.3)
+        signal.pthread_kill(threading.get_ident(), signal.SIGINT)
+        if not stopped.wait(20):
+            had_to_wake.set()
+            chain.kill()
+
+    threading.Thread(target=when_sampling, args=(me, interrupt), daemon=True).start()
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(**ENDLESS)
+    stopped.set()
+    assert not had_to_wake.is_set()
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_stopped_script_leaves_no_process_and_no_file(model, number, tmp_path):
     script = f"""
