@@ -43,7 +43,8 @@ class BoundModel:
         identifiability.check_terms(self.terms, self.context, self.observations, spec.regimes)
         parts = [self.slopes, self.intercepts, *self.terms, self.chains, self.observations]
         sizes = Fragment("Sizes")
-        sizes.add_data("n_rows", len(self.used), note="that have an outcome")
+        note = "that have an outcome" + ", repeats left out" * (self._kinds is not None)
+        sizes.add_data("n_rows", len(self._scored), note=note)
         if self.chains:
             sizes.add_data("n_states", self.n_states)
         self.fragments = [sizes, *(part.code for part in parts if part), self._likelihood()]
@@ -113,9 +114,22 @@ class BoundModel:
         )
         if self.intercepts:
             self.intercepts.declare(context, self.slopes)
-        bounds = panel.lower[self.used], panel.upper[self.used]
+        self._scored, self._kinds = self._distinct_rows()
+        scored = self.used[self._scored]
+        rows = context.design.take(self._scored), panel.lower[scored], panel.upper[scored]
         scales = (states,) * ("scale" in switch and self.n_states > 1)
-        self.observations = Observations(self.family, context, *bounds, priors, scales, by_scale)
+        self.observations = Observations(self.family, context, *rows, priors, scales, by_scale)
+
+    def _distinct_rows(self) -> tuple[np.ndarray, np.ndarray | None]:
+        """A plain HMM of counts scores each count once: those of `used`, and each row's kind."""
+        spec, panel, design = self.spec, self.panel, self.context.design
+        rows_differ = spec.terms or spec.exposure or panel.coefficients or len(spec.outcomes) > 1
+        is_plain = self.chains and self.intercepts and not (rows_differ or self.intercepts.groups)
+        if not (is_plain and self.family.is_count):
+            return np.arange(len(self.used)), None
+        keys = np.c_[panel.lower[self.used], panel.upper[self.used], design.trials]
+        _, first, kinds = np.unique(keys, axis=0, return_index=True, return_inverse=True)
+        return first, kinds.ravel()
 
     def _switching_columns(self, switch: set[str]) -> np.ndarray:
         covariates = self.panel.covariates
@@ -162,8 +176,10 @@ class BoundModel:
             total = switching if intercepts.n_states > 1 else shared
             (total.vectors if intercepts.groups else total.scalars).append(intercepts.stan_effect)
         noise = [term.stan_noise_sd for term in self.terms if term.stan_noise_sd]
-        has_exposure, rows = bool(self.spec.exposure), self.observations.stan_rows
-        return likelihood(self.context, has_exposure, shared, switching, noise, rows, self.chains)
+        scoring = self.observations, self.chains, self._kinds
+        return likelihood(
+            self.context, bool(self.spec.exposure), shared, switching, noise, *scoring
+        )
 
     def _check_names(self) -> None:
         names = [variable.name for variable in self.variables]

@@ -3,8 +3,10 @@
 from dataclasses import dataclass, field
 
 import numpy as np
+from scipy import sparse
 
 from pgmkit.design import Context
+from pgmkit.observations import Observations
 from pgmkit.program import Fragment, indented, lines, membership
 from pgmkit.regimes import Chains
 from pgmkit.standardise import stan_width
@@ -20,7 +22,10 @@ class Sum:
     scalars: list[str] = field(default_factory=list)
 
     def expression(self, *data: str) -> str:
-        repeated = [f"rep_vector({' + '.join(self.scalars)}, n_rows)"] * bool(self.scalars)
+        scalar = " + ".join(self.scalars)
+        if self.vectors and scalar:  # one pass over the rows, where `+` would take two
+            return "\n    + ".join([f"fma({' + '.join(self.vectors)}, 1.0, {scalar})", *data])
+        repeated = [f"rep_vector({scalar}, n_rows)"] * bool(scalar)
         return "\n    + ".join([*self.vectors, *repeated, *data]) or "zeros_vector(n_rows)"
 
 
@@ -30,10 +35,14 @@ def likelihood(
     shared: Sum,
     switching: Sum,
     noise_sds: list[str],
-    score_rows: list[str],
+    observations: Observations,
     chains: Chains | None,
+    kinds: np.ndarray | None,
 ) -> Fragment:
-    """`shared` holds in every state, and `switching` in the state `k`."""
+    """`shared` holds in every state, and `switching` in the state `k`.
+
+    With `kinds`, Stan's rows are only the distinct ones, and that says which each row is.
+    """
     code = Fragment("Likelihood")
     offset = []
     if has_exposure:
@@ -44,15 +53,15 @@ def likelihood(
     else:
         total = Sum(switching.vectors, shared.scalars + switching.scalars).expression(*offset)
     per_state = [f"vector[n_rows] mu = {total};"]
-    score = "row_lp"
     if noise_sds:
         per_state += _noise(code, context, noise_sds)
-        score = "row_lp - 0.5 * square(row_eps)"
-    per_state += score_rows
     if chains is None:
-        code.late_body += [*per_state, f"log_density += sum({score});"]
+        code.late_body += [*per_state, *observations.write_total()]
+        code.late_body += ["log_density += -0.5 * dot_self(row_eps);"] * bool(noise_sds)
     else:
-        code.late_body += _sum_out_states(code, context, chains, per_state, score)
+        score = "fma(-0.5, square(row_eps), row_lp)" if noise_sds else "row_lp"
+        per_state += [*observations.write_rows(), f"vector[n_rows] score = {score};"]
+        code.late_body += _sum_out_states(code, context, chains, per_state, kinds)
     return code
 
 
@@ -76,19 +85,40 @@ def _noise(code: Fragment, context: Context, sds: list[str]) -> list[str]:
 
 
 def _sum_out_states(
-    code: Fragment, context: Context, chains: Chains, per_state: list[str], score: str
+    code: Fragment, context: Context, chains: Chains, per_state: list[str], kinds: np.ndarray | None
 ) -> list[str]:
     code.functions.append("emission")
     cells = chains.stan_cells(context.design)
-    code.add_data("rows_are_cells", np.array_equal(cells, np.arange(chains.n_cells)))
     members = membership(cells, chains.n_cells)
-    summed = code.add_sparse("cell_rows", members, "n_cells, n_rows", "score", "each cell's rows")
-    loop = [*per_state, f"vector[n_rows] score = {score};", "if (rows_are_cells) {"]
-    loop += ["  log_emission[:, k] = score;", "} else {"]
+    size, of_cells, total = "n_cells", "", "sum(ceiling)"
+    if kinds is not None:
+        members, pattern = _patterns(members @ membership(kinds, kinds.max() + 1).T)
+        size, of_cells = "n_patterns", f"[{code.add_index('cell_pattern', pattern, 'n_cells')}]"
+        repeats = np.bincount(pattern).astype(float)
+        code.add_data("pattern_repeats", repeats, size, note="cells with the same counts")
+        total = "dot_product(pattern_repeats, ceiling)"
+    code.add_data("rows_are_cells", _is_identity(members))
+    summed = code.add_sparse("cell_rows", members, f"{size}, n_rows", "score", "each cell's rows")
+    loop = [*per_state, "if (rows_are_cells) {", "  log_emission[:, k] = score;", "} else {"]
     loop += [*indented([f"log_emission[:, k] = {summed};"]), "}"]
-    shift = """
-    vector[n_cells] ceiling = row_ceiling(log_emission);
-    matrix[n_cells, n_states] emission = exp(log_emission - ceiling * ones_row_vector(n_states));
-    log_density += sum(ceiling);"""
-    head = ["matrix[n_cells, n_states] log_emission;", "for (k in 1:n_states) {"]
+    shift = f"""
+    vector[{size}] ceiling = row_ceiling(log_emission);
+    matrix[n_cells, n_states] emission
+        = exp(log_emission - ceiling * ones_row_vector(n_states)){of_cells};
+    log_density += {total};"""
+    head = [f"matrix[{size}, n_states] log_emission;", "for (k in 1:n_states) {"]
     return [*head, *indented(loop), "}", *lines(shift), *lines(chains.stan_forward)]
+
+
+def _patterns(counts: sparse.csr_array) -> tuple[sparse.csr_array, np.ndarray]:
+    """Fewer rows of (cell, kind) counts, and each cell's. Cells of several rows keep their own."""
+    n_cells, n_kinds = counts.shape
+    sole_kind = counts @ np.arange(1, n_kinds + 1)
+    key = np.where(counts.sum(axis=1) <= 1, sole_kind, n_kinds + 1 + np.arange(n_cells))
+    _, first, pattern = np.unique(key, return_index=True, return_inverse=True)
+    return counts[first], pattern
+
+
+def _is_identity(matrix: sparse.csr_array) -> bool:
+    n_rows, n_columns = matrix.shape
+    return n_rows == n_columns and not (matrix != sparse.eye_array(n_rows)).nnz

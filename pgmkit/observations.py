@@ -15,12 +15,13 @@ from pgmkit.variables import Draws, Quantity, Values, Variable
 
 
 class Observations:
-    """`lower` and `upper` are those of the rows that Stan sees. `states` is for the scale."""
+    """`design`, `lower` and `upper` are those of Stan's rows. `states` is for the scale."""
 
     def __init__(
         self,
         family: Family,
         context: Context,
+        design: Design,
         lower: np.ndarray,
         upper: np.ndarray,
         priors: Mapping[str, Any],
@@ -43,7 +44,8 @@ class Observations:
             quantity = Quantity(extra.name, stan, prior, default, extra.support, axes)
             typical = np.array([version.typical for version in versions])
             self._declare(quantity, extra.note, typical, n_states, orders_states)
-        self.stan_rows = self._write_rows(context.design, lower, upper)
+        self._widths = (upper - lower + 1).astype(np.intp)
+        self._rows = self._declare_rows(design, lower)
 
     def _declare(
         self, quantity: Quantity, note: str, typical: np.ndarray, n_states: int, orders: bool
@@ -66,28 +68,42 @@ class Observations:
         elif n_states > 1:
             self._per_state.append(f"real family_{quantity.name} = {entry(quantity.stan, 'k')};")
 
-    def _write_rows(self, design: Design, lower: np.ndarray, upper: np.ndarray) -> list[str]:
-        """Statements that turn the vector `mu`, the linear predictor, into `row_lp`."""
-        code, widths = self.code, (upper - lower + 1).astype(np.intp)
-        has_intervals = widths.max() > 1
+    def _declare_rows(self, design: Design, lower: np.ndarray) -> StanRows:
+        """A row that is an interval becomes one value for each count in it."""
+        has_intervals = self._widths.max() > 1
         size = "n_values" if has_intervals else "n_rows"
-        row, starts = np.arange(len(lower)).repeat(widths), np.cumsum(widths) - widths
-        y, trials = lower[row] + (np.arange(len(row)) - starts[row]), design.trials[row]
-        code.add_data("y", y, size, note="every count that a row allows" * bool(has_intervals))
+        row, starts = self._value_rows()
+        y = lower[row] + (np.arange(len(row)) - starts[row])
+        self.code.add_data("y", y, size, note="every count that a row allows" * bool(has_intervals))
         outcome = design.level(self.outcomes)[row] if self.outcomes else None
         if outcome is not None:
-            code.add_index("outcome", outcome, size)
-        rows = StanRows(code, size, y, trials, outcome)
-        if not has_intervals:
+            self.code.add_index("outcome", outcome, size)
+        return StanRows(self.code, size, y, design.trials[row], outcome)
+
+    def _value_rows(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each value's row, and each row's first value."""
+        widths = self._widths
+        return np.arange(len(widths)).repeat(widths), np.cumsum(widths) - widths
+
+    def write_total(self) -> list[str]:
+        """Statements that add to `log_density` all rows' scores, given the vector `mu`."""
+        total = self._widths.max() == 1 and self.family.stan_total(self._rows, "mu")
+        return lines(total) if total else [*self.write_rows(), "log_density += sum(row_lp);"]
+
+    def write_rows(self) -> list[str]:
+        """Statements that turn the vector `mu`, the linear predictor, into `row_lp`."""
+        code, rows, widths, size = self.code, self._rows, self._widths, self._rows.size
+        if widths.max() == 1:
             return self._per_state + lines(self.family.stan_kernel(rows, "mu", "row_lp"))
-        code.add_data("value_constant", self.family.constant(y, trials), size)
+        row, starts = self._value_rows()
+        code.add_data("value_constant", self.family.constant(rows.y, rows.trials), size)
         code.add_index("value_row", row, size)
         code.add_index("least_value", starts, "n_rows")
         code.add_index("most_value", starts + widths - 1, "n_rows")
         # No count is e^700 times as likely as both ends of its interval, so this cannot overflow.
         likelier_end = "least_lp + 0.5 * (rise + sqrt(square(rise) + 1))"
         ratios = "exp(value_lp - end_lp[value_row])"
-        members = membership(row, len(lower))
+        members = membership(row, len(widths))
         total = code.add_sparse("values", members, f"n_rows, {size}", ratios, "each row's counts")
         return [
             *self._per_state,

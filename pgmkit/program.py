@@ -41,6 +41,11 @@ class Parameter:
     spread: float | np.ndarray = 1.0
     latent: bool = False  # a standardised effect, of no interest in itself
 
+    @property
+    def is_probit(self) -> bool:
+        """A share such as rho often piles up at a bound, where its logit has a long, slow tail."""
+        return bool(not self.shape and self.lower and self.upper and "infinity" not in self.lower)
+
 
 @dataclass
 class Fragment:

@@ -106,6 +106,11 @@ def _free_shape(p: Parameter) -> tuple[str, ...]:
 
 def _unpacked(p: Parameter) -> list[str]:
     shape, start = _free_shape(p), f"{p.name}_start"
+    if p.is_probit:
+        return [
+            f"{p.name} = {p.lower} + ({p.upper} - ({p.lower})) * Phi(packed[{start}]);",
+            f"log_density += -0.5 * square(packed[{start}]);",
+        ]
     if not shape:
         return [f"{p.name} = {_constrained(p, f'packed[{start}]')};"]
     free = p.name if p.latent else f"{p.name}_unconstrained"

@@ -75,6 +75,10 @@ class Family:
         """Statements that declare the vector `target` as `kernel`. Parameters are `family_*`."""
         raise NotImplementedError
 
+    def stan_total(self, rows: StanRows, eta: str) -> str | None:
+        """Statements that add the kernel's sum to `log_density`, if that is much quicker."""
+        return None
+
     def sample(self, eta: Array, extras: Extras, rng: np.random.Generator) -> Array:
         raise NotImplementedError
 

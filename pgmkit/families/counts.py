@@ -60,23 +60,38 @@ class NegativeBinomial(Poisson):
         return y - total * share, total * share * (1 - share)
 
     def stan_kernel(self, rows: StanRows, eta: str, target: str) -> str:
-        # lgamma is slow, so it runs once for each distinct count rather than for each row.
-        group = np.zeros(len(rows.y)) if rows.outcome is None else rows.outcome
-        distinct, position = np.unique(np.c_[rows.y, group], axis=0, return_inverse=True)
-        rows.code.add_data("count", distinct[:, 0], "n_counts", note="the distinct counts")
-        rows.code.add_index("count_of", position.ravel(), rows.size)
-        shapes = "rep_vector(family_shape, n_counts)"
-        if rows.outcome is not None:
-            index = rows.code.add_index("count_outcome", distinct[:, 1], "n_counts")
-            shapes = f"family_shape[{index}]"
-        return f"""
-            vector[n_counts] count_shape = {shapes};
-            vector[n_counts] by_count = lgamma(count + count_shape) - lgamma(count_shape)
-                + count_shape .* log(count_shape);
+        by_count, position = self._by_count(rows)
+        rows.code.add_index("count_of", position, rows.size)
+        return f"""{by_count}
             vector[{rows.size}] shapes = {rows.each("family_shape")};
             vector[{rows.size}] log_total = log(exp({eta}) + shapes);
             vector[{rows.size}] {target} = by_count[count_of] + y .* ({eta} - log_total)
                 - shapes .* log_total;"""
+
+    def stan_total(self, rows: StanRows, eta: str) -> str | None:
+        if rows.outcome is not None:
+            return None
+        by_count, position = self._by_count(rows)
+        rows.code.add_data("count_repeats", np.bincount(position).astype(float), "n_counts")
+        return f"""{by_count}
+            vector[{rows.size}] log_total = log(fma(exp({eta}), 1.0, family_shape));
+            log_density += dot_product(count_repeats, by_count) + dot_product(y, {eta})
+                - dot_product(y, log_total) - family_shape * sum(log_total);"""
+
+    def _by_count(self, rows: StanRows) -> tuple[str, np.ndarray]:
+        """lgamma is slow, so it runs once for each distinct count. Also gives each row's place."""
+        group = np.zeros(len(rows.y)) if rows.outcome is None else rows.outcome
+        distinct, position = np.unique(np.c_[rows.y, group], axis=0, return_inverse=True)
+        rows.code.add_data("count", distinct[:, 0], "n_counts", note="the distinct counts")
+        shapes = "rep_vector(family_shape, n_counts)"
+        if rows.outcome is not None:
+            index = rows.code.add_index("count_outcome", distinct[:, 1], "n_counts")
+            shapes = f"family_shape[{index}]"
+        statements = f"""
+            vector[n_counts] count_shape = {shapes};
+            vector[n_counts] by_count = lgamma(count + count_shape) - lgamma(count_shape)
+                + count_shape .* log(count_shape);"""
+        return statements, position.ravel()
 
     def sample(self, eta: Array, extras: Extras, rng: np.random.Generator) -> Array:
         return _poisson(rng.gamma(extras["shape"], np.exp(eta) / extras["shape"]), rng)

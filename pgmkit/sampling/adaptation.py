@@ -7,18 +7,39 @@ from scipy.special import ndtri
 
 from pgmkit.convergence import free_columns
 from pgmkit.sampling.chain import SHORTEST_BLOCK, Stretch, Tuning
-from pgmkit.sampling.space import Metric
+from pgmkit.sampling.space import Metric, Space
 from pgmkit.sampling.target import Target
 
 _STRIDES = np.arange(1, 5)
 _LONGEST_BLOCK = 50
+_WORTH_WIDENING, _MOST_WIDENING = 1.1, 1.4
+_OVERHEAD = 5_000  # a draw's share of a small fit's search and warm-up
 _RESTART = 700_000  # in the units of `_costs`, each about 20 ns
 
 
-def retuned(tuning: Tuning, stretches: list[Stretch]) -> Tuning:
-    learnt = [s.deviations for s in stretches if s.deviations is not None]
-    metric = refitted(tuning.metric, *np.concatenate(learnt, axis=1)) if learnt else tuning.metric
+def retuned(tuning: Tuning, stretches: list[Stretch], space: Space) -> Tuning:
+    metric, learnt = tuning.metric, [s.deviations for s in stretches if s.deviations is not None]
+    if learnt:
+        points, gradients = np.concatenate(learnt, axis=1)
+        moves = points[:, : space.n_dense] @ metric.factor.T
+        metric = refitted(metric, points, gradients)
+        metric = widened(metric, moves, np.flatnonzero(~space.is_latent[: space.n_dense]))
     return replace(tuning, metric=metric, step_size=step_size_for(tuning.target_accept, stretches))
+
+
+def widened(metric: Metric, moves: np.ndarray, entries: np.ndarray) -> Metric:
+    """Stretch those dense entries whose `moves`, (draw, entry), are far wider than the metric.
+
+    A parameter that shapes many effects has noisy gradients, so `refitted` leaves it too narrow,
+    and it would be the last to converge.
+    """
+    for entry in entries:
+        row = metric.factor[entry]
+        ratio = np.sqrt(np.square(moves[:, entry]).mean() / (row @ row))
+        if ratio > _WORTH_WIDENING:
+            along = (min(ratio, _MOST_WIDENING) - 1) * np.outer(row, row) / (row @ row)
+            metric = metric.stretched(np.eye(len(row)) + along, metric.scales)
+    return metric
 
 
 def step_size_for(target_accept: float, stretches: list[Stretch]) -> float:
@@ -41,6 +62,7 @@ def stride_for(target: Target, stretches: list[Stretch]) -> int:
         memory = 1 - moves / (2 * columns.var(axis=1).mean(axis=0))
     lagged = np.clip(np.nan_to_num(memory).max(initial=0), 0, 0.95) ** _STRIDES
     iterating, writing = _costs(target, stretches)
+    writing += _OVERHEAD
     speed = (1 - lagged) / (1 + lagged) / (_STRIDES * iterating + writing)
     return int(_STRIDES[np.argmax(speed >= 0.9 * speed.max())])
 

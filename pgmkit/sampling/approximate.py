@@ -42,16 +42,14 @@ def pathfinder(workers: Workers, n_draws: int, rng: np.random.Generator) -> dict
 def _values_at(bench: Bench, points: np.ndarray) -> dict[str, np.ndarray]:
     space = bench.target.space
     inits = [space.init(point) for point in space.first_metric.whiten(points)]
-    with bench.session(space.first_metric) as stan:
-        given = {name: np.array([init[name] for init in inits]) for name in inits[0]}
-        return bench.target.read(stan.evaluate(given))
+    stan = bench.session(space.first_metric)
+    given = {name: np.array([init[name] for init in inits]) for name in inits[0]}
+    return bench.target.read(stan.evaluate(given))
 
 
 def _follow_path(
     bench: Bench, metric: Metric, mode: modes.Mode, n_draws: int, rng: np.random.Generator
 ) -> dict[str, np.ndarray]:
-    init = bench.target.space.init(metric.whiten(modes.start_near(bench, metric, mode, rng)))
-    with bench.session(metric) as stan:
-        return bench.target.read(
-            stan.pathfinder(init, seed=stan_seed(rng), draws=n_draws).variables
-        )
+    init = bench.target.space.init(metric.whiten(modes.starts_near(bench, metric, [mode], rng)[0]))
+    stan = bench.session(metric)
+    return bench.target.read(stan.pathfinder(init, seed=stan_seed(rng), draws=n_draws).variables)

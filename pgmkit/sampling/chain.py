@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pgmkit.sampling.space import Metric
+from pgmkit.sampling.space import Metric, shortened
 from pgmkit.sampling.target import stan_seed
 from pgmkit.sampling.workers import Bench
 
@@ -46,37 +46,37 @@ def advance(
     target, metric, step_size = bench.target, tuning.metric, tuning.step_size
     space, tick = target.space, bench.tick
     block = tuning.block if target.jump else n_draws
-    draws, stats, visited = [], [], []
-    with bench.session(metric) as stan:
-        for done in range(0, n_draws, block):
-            output = stan.nuts(
-                space.init(metric.whiten(point)),
-                seed=stan_seed(rng),
-                draws=(min(block, n_draws - done) - 1) * tuning.stride + 1,
-                thin=tuning.stride,
-                warmup=0 if done else n_adapting,
-                step_size=step_size,
-                inv_metric=np.square(metric.stan_scales),
-                target_accept=tuning.target_accept,
-                max_depth=tuning.max_depth,
-                on_iteration=(lambda _: tick(1 / tuning.stride)) if tick else None,
-            )
-            step_size, stan_points = output.step_size, space.stan_points(output.variables)
-            draws.append(
-                {name: each.copy() for name, each in target.read(output.variables).items()}
-            )
-            stats.append({name: each.copy() for name, each in output.stats.items()})
-            if learnt := min(done + len(stan_points) - (n_draws - n_learning), len(stan_points)):
-                visited += [stan_points[-learnt:]] * (learnt > 1)
-            point = metric.unwhiten(stan_points[-1])
-            if target.jump:
-                point = target.jump(point, {k: v[-1] for k, v in draws[-1].items()}, rng)
-        mean = deviations = None
-        if visited:
-            mean = metric.unwhiten(np.vstack(visited).mean(axis=0))
-            gradients = stan.log_prob(np.vstack(visited))[1]
-            each = np.split(gradients, np.cumsum([len(points) for points in visited])[:-1])
-            deviations = np.array([_scatter(visited), _scatter(each)], np.float32)
+    draws, stats, visited, gradients = [], [], [], []
+    stan = bench.session(metric)
+    for done in range(0, n_draws, block):
+        length = min(block, n_draws - done)
+        learnt = min(done + length - (n_draws - n_learning), length)
+        output = stan.nuts(
+            space.init(metric.whiten(point)),
+            seed=stan_seed(rng),
+            draws=(length - 1) * tuning.stride + 1,
+            thin=tuning.stride,
+            warmup=0 if done else n_adapting,
+            step_size=step_size,
+            inv_metric=shortened(np.square(metric.stan_scales)),
+            target_accept=tuning.target_accept,
+            max_depth=tuning.max_depth,
+            gradients=learnt > 1,
+            on_iteration=(lambda _: tick(1 / tuning.stride)) if tick else None,
+        )
+        step_size, stan_points = output.step_size, space.stan_points(output.variables)
+        draws.append({name: each.copy() for name, each in target.read(output.variables).items()})
+        stats.append({name: each.copy() for name, each in output.stats.items()})
+        if output.gradients is not None:
+            visited.append(stan_points[-learnt:])
+            gradients.append(output.gradients[-learnt:])
+        point = metric.unwhiten(stan_points[-1])
+        if target.jump:
+            point = target.jump(point, {k: v[-1] for k, v in draws[-1].items()}, rng)
+    mean = deviations = None
+    if visited:
+        mean = metric.unwhiten(np.vstack(visited).mean(axis=0))
+        deviations = np.array([_scatter(visited), _scatter(gradients)], np.float32)
     return Stretch(point, joined(draws), joined(stats), mean, deviations)
 
 

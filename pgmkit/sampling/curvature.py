@@ -54,8 +54,8 @@ def covariance_root(precision: np.ndarray) -> np.ndarray:
 def _rows(bench: Bench, point: np.ndarray, entries: np.ndarray) -> np.ndarray:
     directions = np.zeros((len(entries), len(point)))
     directions[np.arange(len(entries)), entries] = 1
-    with bench.session(bench.target.space.first_metric) as stan:
-        return _times_hessian(stan, bench.target.space, point, directions)
+    stan = bench.session(bench.target.space.first_metric)
+    return _times_hessian(stan, bench.target.space, point, directions)
 
 
 def _times_hessian(stan: Session, space: Space, point: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -70,19 +70,19 @@ def _conditional_means(
 ) -> tuple[np.ndarray, np.ndarray]:
     """How the loose effects move with each lead, and how much of its precision that takes."""
     space, n = bench.target.space, bench.target.space.n_dense
-    with bench.session(space.first_metric) as stan:
+    stan = bench.session(space.first_metric)
 
-        def product(loose: np.ndarray) -> np.ndarray:
-            padded = np.hstack([np.zeros((len(loose), n)), loose])
-            return _times_hessian(stan, space, mode, padded)[:, n:] * space.is_latent[n:]
+    def product(loose: np.ndarray) -> np.ndarray:
+        padded = np.hstack([np.zeros((len(loose), n)), loose])
+        return _times_hessian(stan, space, mode, padded)[:, n:] * space.is_latent[n:]
 
-        solved = _conjugate_gradients(product, ties.T)
-        for name in space.latent_names:
-            at = space.where[name]
-            own = solved[:, max(at.start - n, 0) : max(at.stop - n, 0)]
-            if np.square(own).sum() < 0.01:  # following costs time in every gradient
-                own[:] = 0
-        explained = solved @ ties + ties.T @ solved.T - solved @ product(solved).T
+    solved = _conjugate_gradients(product, ties.T)
+    for name in space.latent_names:
+        at = space.where[name]
+        own = solved[:, max(at.start - n, 0) : max(at.stop - n, 0)]
+        if np.square(own).sum() < 0.01:  # following costs time in every gradient
+            own[:] = 0
+    explained = solved @ ties + ties.T @ solved.T - solved @ product(solved).T
     return -solved.T, (explained + explained.T) / 2
 
 

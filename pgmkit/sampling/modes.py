@@ -13,6 +13,7 @@ from pgmkit.stan_backend import Session
 
 _SAME_MODE = 3.0  # posterior sds between two optima
 _OVERDISPERSION = 1.5
+_SHARES = np.array([1, 0.5, 0.25, 0.06, 0])  # of a random step, tried in turn
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,33 +48,41 @@ def search(workers: Workers, n_starts: int, rng: np.random.Generator) -> Search:
     return Search(modes, metric)
 
 
-def scattered(stan: Session, centre: np.ndarray, step: np.ndarray, slack: float) -> np.ndarray:
-    """`centre + step`, the step halved until the log density falls by no more than `slack`."""
-    points = centre + np.outer([1, 0.5, 0.25, 0.06, 0], step)
-    log_density, gradient = stan.log_prob(points)
-    usable = np.isfinite(gradient).all(axis=1) & (log_density >= log_density[-1] - slack)
-    return points[usable.argmax() if usable.any() else -1]
+def starts_near(
+    bench: Bench, metric: Metric, homes: list[Mode], rng: np.random.Generator
+) -> list[np.ndarray]:
+    """A point for each that is more dispersed than the posterior, but not absurdly unlikely."""
+    centres = metric.whiten(np.array([mode.point for mode in homes]))
+    steps = metric.stan_scales * rng.standard_normal(centres.shape)
+    steps[:, ~bench.target.space.is_latent] *= _OVERDISPERSION
+    slack = 50 + 3 * centres.shape[1]
+    return list(metric.unwhiten(_scattered(bench.session(metric), centres, steps, slack)))
 
 
-def start_near(bench: Bench, metric: Metric, mode: Mode, rng: np.random.Generator) -> np.ndarray:
-    """A point that is more dispersed than the posterior, but not absurdly unlikely."""
-    step = metric.stan_scales * rng.standard_normal(len(mode.point))
-    step[~bench.target.space.is_latent] *= _OVERDISPERSION
-    with bench.session(metric) as stan:
-        return metric.unwhiten(scattered(stan, metric.whiten(mode.point), step, 50 + 3 * len(step)))
+def _scattered(stan: Session, centres: np.ndarray, steps: np.ndarray, slack: float) -> np.ndarray:
+    """`centres + steps`, each step halved until the log density falls by no more than `slack`."""
+    points = centres[:, None] + _SHARES[:, None] * steps[:, None]
+    log_density, gradient = stan.log_prob(np.vstack(list(points)))
+    log_density = log_density.reshape(points.shape[:2])
+    usable = np.isfinite(gradient).all(axis=1).reshape(points.shape[:2])
+    usable &= log_density >= log_density[:, -1:] - slack
+    usable[:, -1] = True
+    return points[np.arange(len(points)), usable.argmax(axis=1)]
 
 
 def _climb(bench: Bench, rng: np.random.Generator) -> Mode | SamplingError:
     space = bench.target.space
     metric = space.first_metric
     step = metric.stan_scales * rng.standard_normal(len(space.centre))
-    with bench.session(metric) as stan:
-        start = scattered(stan, metric.whiten(space.centre), step, np.inf)
+    for share in _SHARES:  # Stan refuses a start whose density is not finite
+        start = space.init(metric.whiten(space.centre) + share * step)
         try:
-            end = stan.optimize(
-                space.init(start), seed=stan_seed(rng), max_iterations=1_000, history_size=20
+            end = bench.session(metric).optimize(
+                start, seed=stan_seed(rng), max_iterations=1_000, history_size=20
             )
         except SamplingError as error:
-            return error
-    point = metric.unwhiten(space.stan_points(end.variables)[0])
-    return Mode(point, float(np.nan_to_num(end.stats["lp"][0], nan=-np.inf)))
+            failure = error
+            continue
+        point = metric.unwhiten(space.stan_points(end.variables)[0])
+        return Mode(point, float(np.nan_to_num(end.stats["lp"][0], nan=-np.inf)))
+    return failure

@@ -67,13 +67,11 @@ class Run:
         self.progress.stage("searching for modes")
         found = modes.search(self.workers, 2 * settings.chains, rng)
         homes = found.within(_NEGLIGIBLE_WITH_JUMPS if self.workers.target.jump else _NEGLIGIBLE)
-        calls = [
-            (found.metric, homes[chain % len(homes)], each)
-            for chain, each in enumerate(rng.spawn(settings.chains))
-        ]
+        homes = [homes[chain % len(homes)] for chain in range(settings.chains)]
+        (starts,) = self.workers.map(modes.starts_near, [(found.metric, homes, rng)])
         drops = np.array([found.modes[0].log_density - mode.log_density for mode in found.modes])
         tuning = Tuning(found.metric, 0.1, settings.target_accept)
-        state = State(tuning, self.workers.map(modes.start_near, calls), drops)
+        state = State(tuning, starts, drops)
         self.progress.stage("warming up", settings.chains * sum(a + n for a, n, _ in _WINDOWS))
         for window in _WINDOWS[:-1]:
             stretches = self._learn(state, *window)
@@ -108,7 +106,7 @@ class Run:
         state.tuning = replace(state.tuning, max_depth=depth, stride=1)
         stretches = self._advance(state, n_draws, n_adapting, min(n_draws, _LEARNING_DRAWS))
         stride, block = (rule(self.workers.target, stretches) for rule in (stride_for, block_for))
-        tuning = retuned(state.tuning, stretches)
+        tuning = retuned(state.tuning, stretches, self.workers.target.space)
         state.tuning = replace(tuning, max_depth=MAX_DEPTH, stride=stride, block=block)
         state.warmup += n_adapting + n_draws
         return stretches

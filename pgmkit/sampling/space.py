@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,13 @@ import numpy as np
 from pgmkit.program import Parameter
 
 MAX_DENSE = 400  # beyond this, the dense map costs more for each gradient than it saves
+
+
+def shortened(values: np.ndarray) -> np.ndarray:
+    """To about eight figures. Stan reads a metric at every restart, at a cost for each digit."""
+    decimals = 7 - np.floor(np.log10(np.abs(values), where=values != 0, out=np.zeros(values.shape)))
+    scale = 10.0 ** decimals.clip(-300, 300)
+    return np.rint(values * scale) / scale
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +33,7 @@ class Metric:
     following: np.ndarray = field(default_factory=lambda: np.empty(0))  # (loose, lead)
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "factor", shortened(self.factor))
         if not self.leading.size:
             object.__setattr__(self, "leading", np.empty((0, len(self.shift))))
             object.__setattr__(self, "following", np.empty((len(self.scales), 0)))
@@ -75,7 +84,7 @@ class Space:
         self.latent_names = [p.name for p in ordered if p.latent]
         self.is_latent = np.concatenate([np.full(p.size, p.latent) for p in ordered])
 
-    @property
+    @cached_property
     def first_metric(self) -> Metric:
         n = self.n_dense
         return Metric(self.centre[:n], np.diag(self.spread[:n]), self.spread[n:])

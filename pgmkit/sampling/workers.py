@@ -2,9 +2,9 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing
 from typing import Any, Self, TypeVar
 
 from threadpoolctl import threadpool_limits
@@ -22,32 +22,30 @@ def usable_cores() -> int:
 
 
 class Bench:
-    """What a task works with: the target, and Stan sessions on whichever machine it runs."""
+    """What a task works with: the target, and Stan sessions on whichever machine it runs.
+
+    Tasks with the same metric share a session. Closing the bench stops them all.
+    """
 
     def __init__(self, target: Target, tick: Callable[[float], object] | None = None) -> None:
         self.target, self.tick = target, tick
-        self._open: set[Session] = set()
-        self._lock, self._stopped = threading.Lock(), False
+        self._executable = compile_program(target.code)
+        self._sessions: dict[Metric, Session] = {}
+        self._lock, self._closing, self._is_closed = threading.Lock(), ExitStack(), False
 
-    @contextmanager
-    def session(self, metric: Metric) -> Iterator[Session]:
-        data = self.target.data | self.target.space.data(metric)
-        with Session(compile_program(self.target.code), data) as stan:
-            with self._lock:
-                if self._stopped:
-                    raise SamplingError("The fit was stopped.")
-                self._open.add(stan)
-            try:
-                yield stan
-            finally:
-                with self._lock:
-                    self._open.discard(stan)
-
-    def stop(self) -> None:
+    def session(self, metric: Metric) -> Session:
         with self._lock:
-            self._stopped = True
-            for stan in self._open:
-                stan.stop()
+            if self._is_closed:
+                raise SamplingError("The fit was stopped.")
+            if metric not in self._sessions:
+                stan = Session(self._executable, self.target.data | self.target.space.data(metric))
+                self._sessions[metric] = self._closing.enter_context(stan)
+            return self._sessions[metric]
+
+    def close(self) -> None:
+        with self._lock:
+            self._is_closed = True
+        self._closing.close()
 
 
 class Workers:
@@ -61,7 +59,7 @@ class Workers:
         tick: Callable[[float], object] | None,
     ) -> None:
         self.target, self._remote, self._cores = target, executor, cores or usable_cores()
-        self._bench = Bench(target, tick)
+        self._tick = tick
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
@@ -69,9 +67,8 @@ class Workers:
             # BLAS threads would fight the chains for cores, and change the last digits.
             stack.enter_context(threadpool_limits(1))
             if self._remote is None:
-                compile_program(self.target.code)
                 self._pool = stack.enter_context(ThreadPoolExecutor(self._cores))
-            stack.callback(self._bench.stop)
+                self._bench = stack.enter_context(closing(Bench(self.target, self._tick)))
             self._closing = stack.pop_all()
         return self
 
@@ -96,5 +93,5 @@ class Workers:
 
 
 def _elsewhere(task: Callable[..., Result], target: Target, *arguments: Any) -> Result:
-    with threadpool_limits(1):
-        return task(Bench(target), *arguments)
+    with threadpool_limits(1), closing(Bench(target)) as bench:
+        return task(bench, *arguments)

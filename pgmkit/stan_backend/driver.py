@@ -32,7 +32,7 @@ class _Finished(Exception):
 
 class _Model(CmdStanModel):
     launch: Launch
-    ended: Future[tuple[Exit, Path]]
+    ended: Future[tuple[Exit, list[Path]]]
 
     def exe_info(self) -> dict[str, str]:
         if "_info" not in vars(self):
@@ -42,7 +42,8 @@ class _Model(CmdStanModel):
     def _run_cmdstan(self, runset: Any, idx: int, *_: Any, **__: Any) -> None:
         runset.raise_for_timeouts = _finish  # the first thing that `sample` does afterwards
         try:
-            self.ended.set_result((self.launch(runset.cmd(idx)), Path(runset.csv_files[idx])))
+            files = [Path(name) for name in (*runset.csv_files, *runset.diagnostic_files)]
+            self.ended.set_result((self.launch(runset.cmd(idx)), files))
         except BaseException as error:  # `sample` would drop it with its worker thread
             self.ended.set_exception(error)
 
@@ -63,8 +64,8 @@ def _model(executable: Path) -> _Model:
     return model
 
 
-def sample(executable: Path, launch: Launch, **options: Any) -> tuple[Exit, Path]:
-    """Run one chain through `launch`. Returns how it ended, and its CSV file."""
+def sample(executable: Path, launch: Launch, **options: Any) -> tuple[Exit, list[Path]]:
+    """Run one chain through `launch`. Returns how it ended, and its CSV files, draws first."""
     model = copy.copy(_model(executable))
     model.launch, model.ended = launch, Future()
     try:

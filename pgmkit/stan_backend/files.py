@@ -32,6 +32,7 @@ class Output:
 
     variables: dict[str, np.ndarray]
     stats: dict[str, np.ndarray]
+    gradients: np.ndarray | None = None  # of the log density, in the unconstrained parameters
 
     @property
     def step_size(self) -> float:

@@ -9,6 +9,7 @@ import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -24,6 +25,7 @@ Values = Mapping[str, Any]
 _RESTART_FIGURES = 12  # fewer, and a constrained draw is refused as a starting point
 _EXACT_FIGURES = 17
 _POINTS_A_PROCESS = 200  # each holds a file open, and macOS allows 256
+_HUGE_PAGES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}  # a tenth off a large model's gradient
 _ITERATION = re.compile(r"Iteration: +(\d+) /")
 
 
@@ -40,7 +42,7 @@ class Session:
             raise ModelError("Several threads need a program compiled with threads=True.")
         self.executable = executable
         self._data = data
-        self._processes = Processes({**os.environ, "STAN_NUM_THREADS": str(threads)})
+        self._processes = Processes({**_HUGE_PAGES, **os.environ, "STAN_NUM_THREADS": str(threads)})
         self._calls = itertools.count()
 
     def __enter__(self) -> Self:
@@ -75,6 +77,7 @@ class Session:
         max_depth: int = 10,
         thin: int = 1,
         save_warmup: bool = False,
+        gradients: bool = False,
         on_iteration: Callable[[int], object] | None = None,
     ) -> Output:
         """`draws` iterations of NUTS with a fixed diagonal metric, by default the identity.
@@ -84,6 +87,7 @@ class Session:
         number of each iteration as it starts, from 1 and counting warm-up.
         """
         options: dict[str, Any] = {"step_size": float(step_size), "max_treedepth": max_depth}
+        options["save_diagnostics"] = gradients
         if warmup:
             # Stan updates the metric at iteration `init_phase + metric_window - 1`: here, never.
             options |= {
@@ -222,7 +226,7 @@ class Session:
 
         if draws < 1:
             raise ModelError(f"NUTS needs at least one draw, not {draws}.")
-        ended, file = sample(
+        ended, files = sample(
             self.executable.path,
             lambda command: self._launch(command, on_line),
             data=str(self.folder / "data.json"),
@@ -238,7 +242,12 @@ class Session:
             **options,
         )
         expected = math.ceil(draws / thin) + save_warmup * math.ceil(warmup / thin)
-        return self._check(ended, read_table(file), expected).output()
+        table, *dynamics = (self._check(ended, read_table(file), expected) for file in files)
+        output = table.output()
+        if dynamics:  # the stats, then positions, momenta and the potential's gradients
+            forces = np.split(dynamics[0].rows[:, len(output.stats) :], 3, axis=1)[2]
+            return replace(output, gradients=-forces)
+        return output
 
     def _run(self, folder: Path, method: list[str], seed: int, init: str = "2") -> Exit:
         inputs = ["data", "file=data.json", f"init={init}", "random", f"seed={seed}"]

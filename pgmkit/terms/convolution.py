@@ -7,10 +7,12 @@ from scipy.sparse.linalg import spsolve
 from pgmkit.design import Context
 from pgmkit.terms import fields
 from pgmkit.terms.base import BoundTerm, GaussianLevels
-from pgmkit.terms.sketch import residuals_by_level, sketch
+from pgmkit.terms.sketch import Guess
+from pgmkit.terms.spatial_part import write_large_field, write_small_field
 from pgmkit.terms.structures import Intrinsic
 from pgmkit.variables import Draws, Values
 
+MAX_SMALL_MAP = 200  # areas; beyond that, dense products cost more than they save
 _MAX_CONDITIONED_AREAS = 5_000  # it takes a dense eigendecomposition
 
 
@@ -24,16 +26,25 @@ class Convolution(BoundTerm):
     def write(self, context: Context, spatial_sd: str, own_sd: str, absorbs: bool) -> None:
         p = self.prefix
         self.declare_effect()
-        if not context.has_regimes or self.term.slope:
-            diluted = fields.declare_unstructured(self, own_sd)
-            self.code.write(f"vector[{self.size}] {p}_diluted = {diluted};")
-            centre = self._centre(context, spatial_sd)
-            structured = fields.write_icar(self, self.field, spatial_sd, f"{p}_diluted", centre)
-            self.code.write(f"vector[{self.size}] {p}_spatial = {structured};")
-            fields.write_unstructured(self, context, absorbs, plus=f"{p}_spatial")
+        if context.has_regimes and not self.term.slope:
+            self._write_sum(spatial_sd, own_sd)
             return
-        # An area's level has several modes under regimes, so there is no one place to centre its
-        # parts on. Their sum is sampled instead: it is diagonal in the ICAR's eigenbasis.
+        diluted = fields.declare_unstructured(self, own_sd)
+        self.code.write(f"vector[{self.size}] {p}_diluted = {diluted};")
+        residual = fields.declare_residual(self, context) if absorbs else None
+        guess = Guess.of(self, self.field, context)
+        if len(self.information) <= MAX_SMALL_MAP:
+            write_small_field(self, self.field, spatial_sd, guess, residual)
+        else:
+            write_large_field(self, self.field, spatial_sd, guess)
+        fields.write_unstructured(self, residual, plus=f"{p}_spatial")
+
+    def _write_sum(self, spatial_sd: str, own_sd: str) -> None:
+        """An area's level has several modes under regimes, so its parts have no one centre.
+
+        Their sum is sampled instead: it is diagonal in the ICAR's eigenbasis.
+        """
+        p = self.prefix
         fields.refuse_large_map(self)
         self.has_gaussian_levels = True
         variances, basis = self.field.spectrum
@@ -45,25 +56,6 @@ class Convolution(BoundTerm):
         sds = f"sqrt(square({own_sd})\n    + {spatial})"
         effect = fields.write_in_basis(self, basis, self._typical_information, sds)
         self.code.write(f"{p} = {effect};")
-
-    def _centre(self, context: Context, sd: str) -> str:
-        """The field's rough mean: the multiple of a sketch that fits best, given the sds.
-
-        Without it, strong data would tie the whole standardised field to the unstructured sd.
-        """
-        p, n, code = self.prefix, self.size, self.code
-        residual = residuals_by_level(context, self.level, self.information)
-        residual *= not self.term.slope
-        shape = sketch(Intrinsic(self.field.graph), residual, self.information, self.unit)
-        code.add_data(f"{p}_sketch", shape / self.field.node_scale, n, note="a guess at the field")
-        code.add_data(f"{p}_sketch_squares", np.square(shape), n)
-        code.add_data(f"{p}_sketch_products", shape * residual, n, note="with the residuals")
-        code.add_data(f"{p}_sketch_energy", max(shape @ (self.field.precision @ shape), 1e-100))
-        code.write(f"""
-            real {p}_multiple = {sd} * dot_product({p}_diluted, {p}_sketch_products)
-                / ({p}_sketch_energy
-                   + square({sd}) * dot_product({p}_diluted, {p}_sketch_squares));""")
-        return f"rep_vector({p}_multiple, {n}) .* {p}_sketch"
 
     def draw_effect(self, values: Values, rng: np.random.Generator) -> np.ndarray:
         spatial_sd, own_sd = self.sds(values)

@@ -58,35 +58,43 @@ def declare_information(term: BoundTerm) -> str:
     return term.code.add_data(name, term.information, term.size, note=note)
 
 
-def write_unstructured(
-    term: BoundTerm, context: Context, absorbs: bool, plus: str | None = None
-) -> None:
-    """Finish the effect as independent normal levels, `plus` a structured part if there is one."""
-    p, own, code = term.prefix, f"{term.prefix}_own", term.code
-    kind, information = f"vector[{term.size}]", declare_information(term)
-    text, residual = "", f"{own}_residual"
-    if absorbs:
-        weights = membership(term.level, len(term.information)) * context.precision
-        location = np.atleast_1d(weights @ context.location)  # SciPy drops a lone level's axis
-        located = code.add_data(f"{own}_location", location, term.size)
-        note = "the rows' rough precisions"
-        predicted = code.add_sparse(f"{own}_weights", weights, f"{term.size}, n_rows", "eta", note)
-        same = np.array_equal(term.level, np.arange(len(term.information)))
-        text += f"""{kind} {residual};
-if ({code.add_data(f"{p}_are_rows", same, note="one row for each level, in order")}) {{
-  {residual} = {located} - {information} .* {f"(eta + {plus})" if plus else "eta"};
+def declare_residual(term: BoundTerm, context: Context) -> str:
+    """What all other terms leave of each level's rough location, times its information."""
+    p, code, information = term.prefix, term.code, declare_information(term)
+    weights = membership(term.level, len(term.information)) * context.precision
+    location = np.atleast_1d(weights @ context.location)  # SciPy drops a lone level's axis
+    located = code.add_data(f"{p}_location", location, term.size)
+    note = "the rows' rough precisions"
+    predicted = code.add_sparse(f"{p}_weights", weights, f"{term.size}, n_rows", "eta", note)
+    same = np.array_equal(term.level, np.arange(len(term.information)))
+    code.add_data(f"{p}_are_rows", same, note="one row for each level, in order")
+    text = f"""\
+vector[{term.size}] {p}_residual;
+if ({p}_are_rows) {{
+  {p}_residual = {located} - {information} .* eta;
 }} else {{
-  {residual} = {located}{f" - {information} .* {plus}" if plus else ""}
+  {p}_residual = {located}
       - {predicted};
-}}
-"""
-    text += stan_eps(own, kind, f"{own}_sds .* {residual}" if absorbs else None)
+}}"""
+    code.write(text, late=True)
+    return f"{p}_residual"
+
+
+def write_unstructured(term: BoundTerm, residual: str | None, plus: str | None = None) -> None:
+    """Finish the effect as independent normal levels, `plus` a structured part if there is one.
+
+    With a `residual`, the term absorbs: it comes after all others, and adds itself to `eta`.
+    """
+    p, own = term.prefix, f"{term.prefix}_own"
+    if residual and plus:
+        residual = f"({residual} - {declare_information(term)} .* {plus})"
+    text = stan_eps(own, f"vector[{term.size}]", residual and f"{own}_sds .* {residual}")
     text += f"{p} = {f'{plus} + ' if plus else ''}{own}_sds .* {own}_eps;\n"
-    if absorbs:
+    if residual:
         text += f"if ({p}_are_rows) {{\n  eta = eta + {p};\n}} else {{\n"
         text += f"  eta = eta + {term.stan_effect};\n}}"
         term.stan_effect = None
-    code.write(text, late=absorbs)
+    term.code.write(text, late=bool(residual))
 
 
 def declare_borders(term: BoundTerm, graph: Graph) -> str:

@@ -42,7 +42,7 @@ class Independent(BoundTerm):
         stan_sd = self.add_sd(sd, "between levels")
         self.declare_effect()
         fields.declare_unstructured(self, stan_sd)
-        fields.write_unstructured(self, context, absorbs)
+        fields.write_unstructured(self, fields.declare_residual(self, context) if absorbs else None)
 
     def extend(self, draws: Draws, n_levels: int, rng: np.random.Generator) -> np.ndarray:
         effect = self.effect(draws)
