@@ -17,7 +17,15 @@ from benchmarks.measuring import ROOT, Record, append_records, machine, markdown
 from pgmkit.sampling.sample import target_of
 from pgmkit.stan_backend import Session, compile_program, terminate_as_interrupt
 
-_GROWTH = {"1x": (1, 1), "10x areas": (10, 1), "10x periods": (1, 10)}
+# Each size: its multiples of the areas and the periods, and the size that is a tenth of it.
+_GROWTH = {
+    "1x": (1, 1, None),
+    "10x areas": (10, 1, "1x"),
+    "100x areas": (100, 1, "10x areas"),
+    "10x periods": (1, 10, "1x"),
+    "100x periods": (1, 100, "10x periods"),
+}
+_OVER_A_LIMIT = {("county", "100x areas"), ("national", "100x periods")}
 _COVARIATES = "poverty income vaccination_lead white_share median_age sex_ratio"
 _ROW_GRADIENTS = 3_000_000  # in each timed iteration, so that all sizes take about as long
 _ITERATIONS = 8
@@ -128,12 +136,14 @@ def main() -> None:
 
     rows = []
     for form, base in {"county": (58, 77), "national": (options.national_areas, 52)}.items():
-        records = []
-        for size, growth in _GROWTH.items():
+        records: dict[str | None, Record] = {}
+        for size, (*growth, tenth) in _GROWTH.items():
+            if (form, size) in _OVER_A_LIMIT:
+                continue
             n_areas, n_periods = np.multiply(base, growth).tolist()
             named = {"model": form, "size": size, "areas": n_areas, "periods": n_periods}
-            records.append(kept(named | _measure(form, n_areas, n_periods)))
-        rows += [_row(record, records[0]) for record in records]
+            records[size] = kept(named | _measure(form, n_areas, n_periods))
+            rows.append(_row(records[size], records.get(tenth, records[size])))
     print(markdown(rows), end="\n\n", flush=True)
     tasks = {f"build and scale a graph of {_GRAPH_NODES:,} nodes": _graph_seconds()}
     for statement in ("import pgmkit", "from pgmkit import Model"):

@@ -109,7 +109,7 @@ def _unpacked(p: Parameter) -> list[str]:
     if p.is_probit:
         return [
             f"{p.name} = {p.lower} + ({p.upper} - ({p.lower})) * Phi(packed[{start}]);",
-            f"log_density += -0.5 * square(packed[{start}]);",
+            f"jacobian += -0.5 * square(packed[{start}]);",
         ]
     if not shape:
         return [f"{p.name} = {_constrained(p, f'packed[{start}]')};"]

@@ -1,6 +1,7 @@
 """Small simulated models that together use every part of pgmkit, in few Stan programs."""
 
 from functools import cache
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -54,6 +55,15 @@ def county(rows, n_states=2, graph=GRAPH, **more):
 def disease_map(rows, graph=GRAPH, **more):
     terms = [pk.bym2("area", graph)]
     return pk.Model("y ~ x", rows, exposure="expected", terms=terms, **more)
+
+
+def large_map(rows, graph=GRAPH):
+    """The national model's form, with the code that maps of thousands of areas get."""
+    with mock.patch("pgmkit.terms.convolution.MAX_SMALL_MAP", 0):
+        terms = [pk.bym2("area", graph)]
+        return pk.Model(
+            "y ~ x", rows, "negative_binomial", exposure="expected", terms=terms, time="t"
+        )
 
 
 def series(rows, n_states=2, **more):

@@ -41,10 +41,8 @@ def pathfinder(workers: Workers, n_draws: int, rng: np.random.Generator) -> dict
 
 def _values_at(bench: Bench, points: np.ndarray) -> dict[str, np.ndarray]:
     space = bench.target.space
-    inits = [space.init(point) for point in space.first_metric.whiten(points)]
-    stan = bench.session(space.first_metric)
-    given = {name: np.array([init[name] for init in inits]) for name in inits[0]}
-    return bench.target.read(stan.evaluate(given))
+    inits = space.inits(space.first_metric.whiten(points))
+    return bench.target.read(bench.session(space.first_metric).evaluate(inits))
 
 
 def _follow_path(

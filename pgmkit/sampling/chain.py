@@ -1,15 +1,20 @@
 """Moving one chain on: NUTS, restarted after each jump if the model has jumps."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
+from pgmkit.sampling.leaps import Candidate
+from pgmkit.sampling.mixture import Mixture
 from pgmkit.sampling.space import Metric, shortened
 from pgmkit.sampling.target import stan_seed
 from pgmkit.sampling.workers import Bench
 
 MAX_DEPTH = 10
 SHORTEST_BLOCK = 5
+_TRIES = 2  # in each leap
+_LEAPS_AT_A_TIME = 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +25,7 @@ class Tuning:
     max_depth: int = MAX_DEPTH
     stride: int = 1  # iterations for each draw that Stan writes
     block: int = SHORTEST_BLOCK  # draws between jumps
+    proposal: Mixture | None = None  # of leaps, once they are needed
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +35,7 @@ class Stretch:
     last: np.ndarray
     draws: dict[str, np.ndarray]
     stats: dict[str, np.ndarray]
+    parameters: np.ndarray  # unconstrained, (draw, entry), if the model can leap
     mean: np.ndarray | None = None  # of the points
     deviations: np.ndarray | None = None  # of points and gradients: (2, draw, D), in Stan's terms
 
@@ -46,7 +53,8 @@ def advance(
     target, metric, step_size = bench.target, tuning.metric, tuning.step_size
     space, tick = target.space, bench.tick
     block = tuning.block if target.jump else n_draws
-    draws, stats, visited, gradients = [], [], [], []
+    draws, stats, parameters, visited, gradients = [], [], [], [], []
+    candidates = _candidates(bench, tuning.proposal, rng, -(-n_draws // block))
     stan = bench.session(metric)
     for done in range(0, n_draws, block):
         length = min(block, n_draws - done)
@@ -71,13 +79,51 @@ def advance(
             visited.append(stan_points[-learnt:])
             gradients.append(output.gradients[-learnt:])
         point = metric.unwhiten(stan_points[-1])
+        values = {name: each[-1] for name, each in draws[-1].items()}
+        if target.leap:
+            parameters.append(metric.unwhiten(stan_points)[:, ~space.is_latent])
+        if target.leap and tuning.proposal:
+            prior = output.stats["lp"][-1] - output.variables["log_density"][-1]
+            log_ratio = prior - tuning.proposal.log_density(parameters[-1][-1:])[0]
+            present = Candidate(parameters[-1][-1], values, log_ratio)
+            point, values = target.leap(point, present, next(candidates), rng)
         if target.jump:
-            point = target.jump(point, {k: v[-1] for k, v in draws[-1].items()}, rng)
+            point = target.jump(point, values, rng)
     mean = deviations = None
     if visited:
         mean = metric.unwhiten(np.vstack(visited).mean(axis=0))
         deviations = np.array([_scatter(visited), _scatter(gradients)], np.float32)
-    return Stretch(point, joined(draws), joined(stats), mean, deviations)
+    seen = np.vstack(parameters or [np.empty((0, 0))])
+    return Stretch(point, joined(draws), joined(stats), seen, mean, deviations)
+
+
+def _candidates(
+    bench: Bench, proposal: Mixture | None, rng: np.random.Generator, n_leaps: int
+) -> Iterator[list[Candidate]]:
+    """What each leap tries. Only Stan knows the values and the priors, so many go at a time."""
+    assert proposal is not None
+    space = bench.target.space
+    stan = bench.session(space.first_metric)
+    for start in range(0, n_leaps, _LEAPS_AT_A_TIME):
+        count = min(_LEAPS_AT_A_TIME, n_leaps - start)
+        parameters = proposal.draw(count * _TRIES, rng)
+        points = np.tile(space.centre, (len(parameters), 1))
+        points[:, ~space.is_latent] = parameters
+        points = space.first_metric.whiten(points)
+        log_density, gradients = stan.log_prob(points)
+        usable = np.flatnonzero(np.isfinite(log_density + gradients.sum(axis=1)))
+        tries: list[list[Candidate]] = [[] for _ in range(count)]
+        if len(usable):
+            output = stan.evaluate(space.inits(points[usable]))
+            log_ratios = (log_density - proposal.log_density(parameters))[usable]
+            log_ratios -= output["log_density"]
+            draws = bench.target.read(output)
+            for at, number in enumerate(usable):
+                values = {name: each[at] for name, each in draws.items()}
+                tries[number // _TRIES].append(
+                    Candidate(parameters[number], values, log_ratios[at])
+                )
+        yield from tries
 
 
 def joined(parts: list[dict[str, np.ndarray]], axis: int = 0) -> dict[str, np.ndarray]:

@@ -12,13 +12,14 @@ from pgmkit import __version__
 from pgmkit.errors import StorageError
 from pgmkit.paths import cache_dir, replacing
 from pgmkit.sampling.chain import Tuning
+from pgmkit.sampling.mixture import Mixture
 from pgmkit.sampling.run import Settings, State
 from pgmkit.sampling.space import Metric
 from pgmkit.sampling.target import Target
 
 SECONDS_BETWEEN_SAVES = 3.0
 _SECONDS_KEPT = 30 * 86_400
-_SETTINGS = [f.name for f in fields(Tuning)[1:]]
+_SETTINGS = [f.name for f in fields(Tuning) if f.type in (int, float)]
 _COUNTERS = [f.name for f in fields(State) if f.type is int]
 
 
@@ -43,6 +44,9 @@ class Checkpoint:
             return None
         metric = Metric(*(stored[part.name] for part in fields(Metric)))
         tuning = Tuning(metric, *(stored[name].item() for name in _SETTINGS))
+        if "weights" in stored:
+            proposal = Mixture(*(stored[part.name] for part in fields(Mixture)))
+            tuning = replace(tuning, proposal=proposal)
         state = State(tuning, list(stored["points"]), stored["search_drops"])
         for name in _COUNTERS:
             setattr(state, name, int(stored[name]))
@@ -56,6 +60,7 @@ class Checkpoint:
             return
         stored = {name: getattr(state, name) for name in (*_COUNTERS, "points", "search_drops")}
         stored |= vars(state.tuning.metric) | {"seed": str(seed)}
+        stored |= vars(state.tuning.proposal) if state.tuning.proposal else {}
         stored |= {name: getattr(state.tuning, name) for name in _SETTINGS}
         for group, arrays in (("draws", state.draws), ("stats", state.stats)):
             stored[f"{group}_names"] = np.array(list(arrays), str)

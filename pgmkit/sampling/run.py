@@ -5,11 +5,13 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from pgmkit import convergence
+from pgmkit.convergence import MIN_ESS
 from pgmkit.mixing import Mixing, mixing
 from pgmkit.sampling import modes
 from pgmkit.sampling.adaptation import block_for, retuned, step_size_for, stride_for
 from pgmkit.sampling.chain import MAX_DEPTH, SHORTEST_BLOCK, Stretch, Tuning, advance, joined
 from pgmkit.sampling.curvature import metric_at
+from pgmkit.sampling.mixture import Mixture
 from pgmkit.sampling.progress import Progress
 from pgmkit.sampling.workers import Workers
 
@@ -24,6 +26,7 @@ _FIRST_ROUND = 250
 _TOGETHER = 10.0  # sds between chains whose average is still a typical point
 _NEGLIGIBLE = 20.0  # log units below the best mode, where no chain starts
 _NEGLIGIBLE_WITH_JUMPS = 200.0  # jumps carry a chain out of poor modes, so it may start lower
+_WITHOUT_LEAPS = 1_500  # iterations still to come, beyond which starting again is quicker
 _PATIENCE = 1_000  # draws, before chains in different modes are taken to stay there
 
 
@@ -106,6 +109,7 @@ class Run:
         state.tuning = replace(state.tuning, max_depth=depth, stride=1)
         stretches = self._advance(state, n_draws, n_adapting, min(n_draws, _LEARNING_DRAWS))
         stride, block = (rule(self.workers.target, stretches) for rule in (stride_for, block_for))
+        block = SHORTEST_BLOCK if state.tuning.proposal else block
         tuning = retuned(state.tuning, stretches, self.workers.target.space)
         state.tuning = replace(tuning, max_depth=MAX_DEPTH, stride=stride, block=block)
         state.warmup += n_adapting + n_draws
@@ -160,7 +164,8 @@ class Run:
         diverges = state.divergences > allowed and cautious
         stalls = state.stats["accept_stat"].mean(axis=1).min() < tuning.target_accept - 0.25
         is_slow = state.iterations == _FIRST_ROUND and shortfall > 15 and state.restarts == 0
-        if not (diverges or stalls or (is_slow and not self._are_apart(state))):
+        needs_leaps = self._needs_leaps(state, shortfall)
+        if not (diverges or stalls or needs_leaps or (is_slow and not self._are_apart(state))):
             return False
         accept = cautious[0] if diverges else tuning.target_accept
         state.tuning = replace(
@@ -168,9 +173,26 @@ class Run:
         )
         state.restarts += 1
         self.progress.stage("tuning again", settings.chains * _LEARNING_DRAWS)
-        self._learn(state, 0, _LEARNING_DRAWS, MAX_DEPTH)
+        if needs_leaps:
+            self._propose_from(state, stretches)
+        newer = self._learn(state, 0, _LEARNING_DRAWS, MAX_DEPTH)
+        if needs_leaps:  # these draws weigh the modes better, and the older ones miss none
+            self._propose_from(state, [*newer, *newer, *stretches])
         self._begin(state)
         return True
+
+    def _needs_leaps(self, state: State, shortfall: float) -> bool:
+        """They cost more than NUTS does. A chain may also have found a mode that they miss."""
+        if self.workers.target.leap is None or state.iterations < _FIRST_ROUND:
+            return False
+        to_come = state.iterations * (shortfall * MIN_ESS / self.settings.min_ess - 1)
+        return to_come > (self.settings.max_iterations if state.tuning.proposal else _WITHOUT_LEAPS)
+
+    def _propose_from(self, state: State, stretches: list[Stretch]) -> None:
+        seen = np.vstack([s.parameters[:: 1 + len(s.parameters) // 200] for s in stretches])
+        rng = np.random.default_rng([self.settings.seed, state.rounds, 1])
+        proposal = Mixture.fitted(seen, rng)
+        state.tuning = replace(state.tuning, proposal=proposal, block=SHORTEST_BLOCK)
 
     def _next_length(self, state: State, shortfall: float) -> int:
         settings, done = self.settings, state.iterations

@@ -15,6 +15,7 @@ from pgmkit.mixing import Mixing
 from pgmkit.sampling import approximate
 from pgmkit.sampling.checkpoint import Checkpoint
 from pgmkit.sampling.jumps import jumps_for
+from pgmkit.sampling.leaps import leaps_for
 from pgmkit.sampling.progress import Progress
 from pgmkit.sampling.run import Run, Settings
 from pgmkit.sampling.space import Space
@@ -43,7 +44,8 @@ def target_of(model: BoundModel) -> Target:
     space = Space(parameters, data)
     code = preconditioned_code(model.fragments)
     n_scores = len(model.used) * model.n_states
-    return Target(code, data, space, model.variables, jumps_for(model, space), n_scores)
+    jumps = jumps_for(model, space)
+    return Target(code, data, space, model.variables, jumps, leaps_for(jumps, space), n_scores)
 
 
 def sample(
@@ -89,6 +91,7 @@ def _nuts(workers: Workers, settings: Settings, progress: Progress, is_seeded: b
         "divergences": state.divergences,
         "max_depth": state.tuning.max_depth,
         "jumps": int(workers.target.jump is not None),
+        "leaps": int(state.tuning.proposal is not None),
         "search_drops": state.search_drops,
     }
     return Sample(state.draws, state.stats, facts, run.mixing)

@@ -109,6 +109,10 @@ class Space:
             values[f"{p.name}_loose"] = own.reshape(shape, order="F")
         return values
 
+    def inits(self, stan_points: np.ndarray) -> dict[str, np.ndarray]:
+        each = [self.init(point) for point in stan_points]
+        return {name: np.array([init[name] for init in each]) for name in each[0]}
+
     def stan_points(self, variables: Mapping[str, np.ndarray]) -> np.ndarray:
         """(draw, D) from Stan's output."""
         names = ["whitened"] * bool(self.n_dense) + [f"{p.name}_loose" for p in self._loose]

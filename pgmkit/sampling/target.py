@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from pgmkit.sampling.leaps import Leaps
 from pgmkit.sampling.space import Space
 from pgmkit.variables import Values, Variable
 
@@ -20,6 +21,7 @@ class Target:
     space: Space
     variables: list[Variable]
     jump: Move | None
+    leap: Leaps | None
     n_scores: int  # rows times states: with the parameters, what a gradient costs
 
     def read(self, output: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:

@@ -24,7 +24,7 @@ from pgmkit.paths import cache_dir, replacing
 from pgmkit.stan_backend.processes import Processes
 from pgmkit.stan_backend.toolchain import Toolchain, building, find_toolchain
 
-_RECIPE = 1  # raise it when a change here alters the executables
+_RECIPE = 2  # raise it when a change here alters the executables
 _PROGRAMS_BEFORE_HEADER = 3  # a precompiled header costs what it saves on three programs
 _HEADER = "stan/model/model_header.hpp"
 _LIBRARIES = ("LDLIBS", "SUNDIALS_TARGETS", "MPI_TARGETS", "TBB_TARGETS")
@@ -38,36 +38,35 @@ class Executable:
 
     path: Path
     parameters: tuple[str, ...]
-    threads: bool
 
 
-def compile_program(code: str, *, optimize: bool = True, threads: bool = False) -> Executable:
+def compile_program(code: str, *, optimize: bool = True) -> Executable:
     """The executable for Stan source, from the cache if it has been compiled before.
 
     `optimize` means stanc's `--O1`, this processor's instructions and no range checks; without it
-    the flags are CmdStan's own. `threads` lets `reduce_sum` use `Session(threads=)` cores.
+    the flags are CmdStan's own.
     """
     toolchain = find_toolchain()
-    family = cache_dir() / "programs" / _family_name(toolchain, optimize, threads)
+    family = cache_dir() / "programs" / _family_name(toolchain, optimize)
     path = family / _digest(code) / "model"
     if not path.exists():
         with building(path.parent):
             if not path.exists():
                 print("pgmkit: compiling the Stan program (once)", file=sys.stderr)
-                _Build(toolchain, family, optimize, threads).program(code, path)
-    return Executable(path, _parameter_names(path), threads)
+                _Build(toolchain, family, optimize).program(code, path)
+    return Executable(path, _parameter_names(path))
 
 
 class _Build:
     """Builds one program, and what it shares with the others of its family of flags."""
 
-    def __init__(self, toolchain: Toolchain, family: Path, optimize: bool, threads: bool) -> None:
+    def __init__(self, toolchain: Toolchain, family: Path, optimize: bool) -> None:
         self.toolchain, self.family, self.optimize = toolchain, family, optimize
         self.processes = Processes(
             {name: value for name, value in os.environ.items() if not _INHERITED.fullmatch(name)}
         )
-        self.settings = self._ask_make(threads)
-        native = self._native_flags() if optimize else []
+        self.settings = self._ask_make()
+        native = [*self._native_flags(), "-DNDEBUG"] if optimize else []
         # With -pipe, a killed compiler leaves no temporary files.
         self.compile = [*self.settings["COMPILE.cpp"], *native, "-pipe"]
 
@@ -112,7 +111,8 @@ class _Build:
         shipped = self.toolchain.home / self.settings["CMDSTAN_MAIN_O"][0]
         if not self.optimize and shipped.exists():
             return shipped
-        return self._shared("main.o", "src/cmdstan/main.cpp")
+        # The first fit waits for this, and -O3 would take longer without running faster.
+        return self._shared("main.o", "-O2", "src/cmdstan/main.cpp")
 
     def _shared(self, name: str, *source: str) -> Path:
         target = self.family / name
@@ -122,15 +122,13 @@ class _Build:
                     self._run([*self.compile, *source, "-o", scratch])
         return target
 
-    def _ask_make(self, threads: bool) -> dict[str, list[str]]:
+    def _ask_make(self) -> dict[str, list[str]]:
         names = ("COMPILE.cpp", "LINK.cpp", "CXX", "CMDSTAN_MAIN_O", *_LIBRARIES)
         command = [*shlex.split(self.toolchain.make), *(f"print-{name}" for name in names)]
         if self.toolchain.compiler:
             command.append(f"CXX={self.toolchain.compiler}")
         if self.optimize:
             command.append("STAN_NO_RANGE_CHECKS=true")
-        if threads:
-            command.append("STAN_THREADS=true")
         printed = re.findall(r"^(\S+) =(.*)$", self._run(command), re.MULTILINE)
         return {name: value.split() for name, value in printed}
 
@@ -159,10 +157,10 @@ def _errors_in(console: str) -> str:
     return console[first.start() if first else 0 :][:4_000].strip()
 
 
-def _family_name(toolchain: Toolchain, optimize: bool, threads: bool) -> str:
+def _family_name(toolchain: Toolchain, optimize: bool) -> str:
     local = toolchain.home / "make" / "local"
     flags = local.read_bytes() if local.exists() else b""
-    key = repr((_RECIPE, toolchain, flags, optimize, threads, _processor()))
+    key = repr((_RECIPE, toolchain, flags, optimize, _processor()))
     return f"{toolchain.version}-{_digest(key)}"
 
 

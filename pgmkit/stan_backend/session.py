@@ -34,15 +34,13 @@ class Session:
 
     Every method is safe to call from any thread. Leaving the block, for any reason, kills what
     is still running and deletes the folder. Where a method takes `init`, a parameter left out of
-    it starts at random. `threads` is the cores for each process of a threaded executable.
+    it starts at random.
     """
 
-    def __init__(self, executable: Executable, data: Values, *, threads: int = 1) -> None:
-        if threads > 1 and not executable.threads:
-            raise ModelError("Several threads need a program compiled with threads=True.")
+    def __init__(self, executable: Executable, data: Values) -> None:
         self.executable = executable
         self._data = data
-        self._processes = Processes({**_HUGE_PAGES, **os.environ, "STAN_NUM_THREADS": str(threads)})
+        self._processes = Processes({**_HUGE_PAGES, **os.environ, "STAN_NUM_THREADS": "1"})
         self._calls = itertools.count()
 
     def __enter__(self) -> Self:

@@ -12,30 +12,15 @@ data {
   int bym2_n;
   array[n_rows] int bym2_level;  // each row's
   vector[bym2_n] bym2_information;  // the data's rough precision
-  vector[bym2_n] bym2_sketch;  // a guess at the field
-  vector[bym2_n] bym2_sketch_squares;
-  vector[bym2_n] bym2_sketch_products;  // with the residuals
-  real bym2_sketch_energy;
-  int bym2_n_borders;
-  array[bym2_n_borders] int bym2_from;  // the two sides of each border
-  array[bym2_n_borders] int bym2_to;
-  vector[bym2_n] bym2_smoothing;  // the field's rough precision
-  array[bym2_n] int bym2_component;
-  int bym2_n_components;
-  vector[bym2_n_components] bym2_share;  // 1 / size, or 0 for an island
-  vector[bym2_n_components] bym2_root_size;
-  vector[bym2_n] bym2_scale;  // 1 / sqrt(scaling factor)
-  real bym2_mean_scale;
-  int bym2_members_size;
-  vector[bym2_members_size] bym2_members_values;  // each component's areas, by sparse rows
-  array[bym2_members_size] int bym2_members_columns;
-  array[bym2_n_components + 1] int bym2_members_starts;
-  vector[bym2_n] bym2_own_location;
-  int bym2_own_weights_size;
-  vector[bym2_own_weights_size] bym2_own_weights_values;  // the rows' rough precisions, by sparse rows
-  array[bym2_own_weights_size] int bym2_own_weights_columns;
-  array[bym2_n + 1] int bym2_own_weights_starts;
+  vector[bym2_n] bym2_location;
+  int bym2_weights_size;
+  vector[bym2_weights_size] bym2_weights_values;  // the rows' rough precisions, by sparse rows
+  array[bym2_weights_size] int bym2_weights_columns;
+  array[bym2_n + 1] int bym2_weights_starts;
   int bym2_are_rows;  // one row for each level, in order
+  int bym2_rank;
+  matrix[bym2_n, bym2_rank] bym2_basis;  // a root of the ICAR's covariance
+  matrix[bym2_rank, bym2_n] bym2_squares;
   // -- Random walk of order 1
   real rw1_sd_prior_sd;
   int rw1_n;
@@ -50,7 +35,7 @@ data {
   vector[n_rows] y;
   int n_counts;
   vector[n_counts] count;  // the distinct counts
-  array[n_rows] int count_of;
+  vector[n_counts] count_repeats;
   // -- Likelihood
   vector[n_rows] log_exposure;
 }
@@ -61,7 +46,7 @@ parameters {
   real<lower=0> bym2_sd;  // marginal sd of the effect
   real<lower=0, upper=1> bym2_rho;  // spatial share of the variance
   vector[bym2_n] bym2_own_z;  // standardised unstructured part
-  vector[bym2_n] bym2_z;  // standardised spatial field
+  vector[bym2_rank] bym2_z;  // standardised spatial field
   // -- Random walk of order 1
   real<lower=0> rw1_sd;  // of a step
   vector[rw1_rank] rw1_z;  // standardised coefficients
@@ -80,26 +65,6 @@ transformed parameters {
     vector[bym2_n] bym2_own_width = inv_sqrt(1 + bym2_information .* square(bym2_own_sds));
     log_density += sum(log(bym2_own_width));
     vector[bym2_n] bym2_diluted = bym2_information .* square(bym2_own_width);
-    real bym2_multiple = bym2_spatial_sd * dot_product(bym2_diluted, bym2_sketch_products)
-        / (bym2_sketch_energy
-           + square(bym2_spatial_sd) * dot_product(bym2_diluted, bym2_sketch_squares));
-    vector[bym2_n] bym2_width = inv_sqrt(bym2_smoothing
-        + rep_vector(square(bym2_spatial_sd * bym2_mean_scale), bym2_n) .* bym2_diluted);
-    vector[bym2_n] bym2_free = bym2_width .* bym2_z + rep_vector(bym2_multiple, bym2_n) .* bym2_sketch;
-    log_density += sum(log(bym2_width));
-    vector[bym2_n_components] bym2_totals;
-    vector[bym2_n] bym2_field;
-    if (bym2_n_components == 1) {
-      bym2_totals = rep_vector(sum(bym2_free), 1);
-      bym2_field = bym2_free - rep_vector(dot_product(bym2_share, bym2_totals), bym2_n);
-    } else {
-      bym2_totals = csr_matrix_times_vector(bym2_n_components, bym2_n,
-        bym2_members_values, bym2_members_columns, bym2_members_starts, bym2_free);
-      bym2_field = bym2_free - (bym2_share .* bym2_totals)[bym2_component];
-    }
-    log_density += -0.5 * (dot_self(bym2_free[bym2_from] - bym2_free[bym2_to])
-        + dot_self(bym2_totals ./ bym2_root_size));
-    vector[bym2_n] bym2_spatial = rep_vector(bym2_spatial_sd, bym2_n) .* bym2_scale .* bym2_field;
     // -- Random walk of order 1
     vector[rw1_rank] rw1_sds = rep_vector(rw1_sd, rw1_rank);
     vector[rw1_rank] rw1_width = inv_sqrt(1 + rw1_information .* square(rw1_sds));
@@ -108,19 +73,25 @@ transformed parameters {
     log_density += -0.5 * dot_self(rw1_eps);
     rw1 = rw1_basis * (rw1_sds .* rw1_eps);
     // -- Likelihood
-    vector[n_rows] eta = rw1[rw1_level]
-        + rep_vector(intercept, n_rows)
+    vector[n_rows] eta = fma(rw1[rw1_level], 1.0, intercept)
         + log_exposure;
     // -- BYM2
-    vector[bym2_n] bym2_own_residual;
+    vector[bym2_n] bym2_residual;
     if (bym2_are_rows) {
-      bym2_own_residual = bym2_own_location - bym2_information .* (eta + bym2_spatial);
+      bym2_residual = bym2_location - bym2_information .* eta;
     } else {
-      bym2_own_residual = bym2_own_location - bym2_information .* bym2_spatial
+      bym2_residual = bym2_location
           - csr_matrix_times_vector(bym2_n, n_rows,
-        bym2_own_weights_values, bym2_own_weights_columns, bym2_own_weights_starts, eta);
+        bym2_weights_values, bym2_weights_columns, bym2_weights_starts, eta);
     }
-    vector[bym2_n] bym2_own_eps = bym2_own_width .* (bym2_own_z + bym2_own_width .* bym2_own_sds .* bym2_own_residual);
+    vector[bym2_rank] bym2_sds = rep_vector(bym2_spatial_sd, bym2_rank);
+    vector[bym2_rank] bym2_width = inv_sqrt(1 + (bym2_squares * bym2_diluted) .* square(bym2_sds));
+    log_density += sum(log(bym2_width));
+    vector[bym2_rank] bym2_pull = bym2_sds .* ((bym2_residual .* square(bym2_own_width))' * bym2_basis)';
+    vector[bym2_rank] bym2_eps = bym2_width .* (bym2_z + bym2_width .* bym2_pull);
+    log_density += -0.5 * dot_self(bym2_eps);
+    vector[bym2_n] bym2_spatial = bym2_basis * (bym2_sds .* bym2_eps);
+    vector[bym2_n] bym2_own_eps = bym2_own_width .* (bym2_own_z + bym2_own_width .* bym2_own_sds .* (bym2_residual - bym2_information .* bym2_spatial));
     log_density += -0.5 * dot_self(bym2_own_eps);
     bym2 = bym2_spatial + bym2_own_sds .* bym2_own_eps;
     if (bym2_are_rows) {
@@ -133,11 +104,9 @@ transformed parameters {
     vector[n_counts] count_shape = rep_vector(family_shape, n_counts);
     vector[n_counts] by_count = lgamma(count + count_shape) - lgamma(count_shape)
         + count_shape .* log(count_shape);
-    vector[n_rows] shapes = rep_vector(family_shape, n_rows);
-    vector[n_rows] log_total = log(exp(mu) + shapes);
-    vector[n_rows] row_lp = by_count[count_of] + y .* (mu - log_total)
-        - shapes .* log_total;
-    log_density += sum(row_lp);
+    vector[n_rows] log_total = log(fma(exp(mu), 1.0, family_shape));
+    log_density += dot_product(count_repeats, by_count) + dot_product(y, mu)
+        - dot_product(y, log_total) - family_shape * sum(log_total);
   }
 }
 model {

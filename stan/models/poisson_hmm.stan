@@ -63,7 +63,7 @@ functions {
 }
 data {
   // -- Sizes
-  int n_rows;  // that have an outcome
+  int n_rows;  // that have an outcome, repeats left out
   int n_states;
   // -- Intercept
   int intercept_count;
@@ -80,11 +80,14 @@ data {
   // -- Outcome
   vector[n_rows] y;
   // -- Likelihood
+  array[n_cells] int cell_pattern;
+  int n_patterns;
+  vector[n_patterns] pattern_repeats;  // cells with the same counts
   int rows_are_cells;
   int cell_rows_size;
   vector[cell_rows_size] cell_rows_values;  // each cell's rows, by sparse rows
   array[cell_rows_size] int cell_rows_columns;
-  array[n_cells + 1] int cell_rows_starts;
+  array[n_patterns + 1] int cell_rows_starts;
 }
 parameters {
   // -- Intercept
@@ -97,7 +100,7 @@ transformed parameters {
   real log_density = 0;  // of the effects and the data, up to a constant
   {
     // -- Likelihood
-    matrix[n_cells, n_states] log_emission;
+    matrix[n_patterns, n_states] log_emission;
     for (k in 1:n_states) {
       vector[n_rows] mu = rep_vector(sum(intercept[k:k]), n_rows);
       vector[n_rows] row_lp = y .* mu - exp(mu);
@@ -105,13 +108,14 @@ transformed parameters {
       if (rows_are_cells) {
         log_emission[:, k] = score;
       } else {
-        log_emission[:, k] = csr_matrix_times_vector(n_cells, n_rows,
+        log_emission[:, k] = csr_matrix_times_vector(n_patterns, n_rows,
             cell_rows_values, cell_rows_columns, cell_rows_starts, score);
       }
     }
-    vector[n_cells] ceiling = row_ceiling(log_emission);
-    matrix[n_cells, n_states] emission = exp(log_emission - ceiling * ones_row_vector(n_states));
-    log_density += sum(ceiling);
+    vector[n_patterns] ceiling = row_ceiling(log_emission);
+    matrix[n_cells, n_states] emission
+        = exp(log_emission - ceiling * ones_row_vector(n_states))[cell_pattern];
+    log_density += dot_product(pattern_repeats, ceiling);
     log_density += forward_chunked(initial, emission, transition, n_chunks);
   }
 }

@@ -143,12 +143,11 @@ transformed parameters {
     vector[n_rows] row_own = row_width .* row_z;
     matrix[n_cells, n_states] log_emission;
     for (k in 1:n_states) {
-      vector[n_rows] mu = eta
-          + rep_vector(sum(level[k:k]), n_rows);
+      vector[n_rows] mu = fma(eta, 1.0, sum(level[k:k]));
       vector[n_rows] row_eps = row_own + row_pull .* (row_location - mu);
       mu = mu + row_sd .* row_eps;
       vector[n_rows] row_lp = y .* mu - exp(mu);
-      vector[n_rows] score = row_lp - 0.5 * square(row_eps);
+      vector[n_rows] score = fma(-0.5, square(row_eps), row_lp);
       if (rows_are_cells) {
         log_emission[:, k] = score;
       } else {
@@ -157,7 +156,8 @@ transformed parameters {
       }
     }
     vector[n_cells] ceiling = row_ceiling(log_emission);
-    matrix[n_cells, n_states] emission = exp(log_emission - ceiling * ones_row_vector(n_states));
+    matrix[n_cells, n_states] emission
+        = exp(log_emission - ceiling * ones_row_vector(n_states));
     log_density += sum(ceiling);
     matrix[n_series, n_states] start = initial[series_initial];
     matrix[n_series, n_states + 1] ends = forward(start, emission, transition);

@@ -33,11 +33,11 @@ data {
   int iid_n;
   array[n_rows] int iid_level;  // each row's
   vector[iid_n] iid_information;  // the data's rough precision
-  vector[iid_n] iid_own_location;
-  int iid_own_weights_size;
-  vector[iid_own_weights_size] iid_own_weights_values;  // the rows' rough precisions, by sparse rows
-  array[iid_own_weights_size] int iid_own_weights_columns;
-  array[iid_n + 1] int iid_own_weights_starts;
+  vector[iid_n] iid_location;
+  int iid_weights_size;
+  vector[iid_weights_size] iid_weights_values;  // the rows' rough precisions, by sparse rows
+  array[iid_weights_size] int iid_weights_columns;
+  array[iid_n + 1] int iid_weights_starts;
   int iid_are_rows;  // one row for each level, in order
   // -- Outcome
   vector[n_rows] y;
@@ -90,15 +90,15 @@ transformed parameters {
         + rw1_covariate .* rw1[rw1_level]
         + log_exposure;
     // -- Independent effects
-    vector[iid_n] iid_own_residual;
+    vector[iid_n] iid_residual;
     if (iid_are_rows) {
-      iid_own_residual = iid_own_location - iid_information .* eta;
+      iid_residual = iid_location - iid_information .* eta;
     } else {
-      iid_own_residual = iid_own_location
+      iid_residual = iid_location
           - csr_matrix_times_vector(iid_n, n_rows,
-        iid_own_weights_values, iid_own_weights_columns, iid_own_weights_starts, eta);
+        iid_weights_values, iid_weights_columns, iid_weights_starts, eta);
     }
-    vector[iid_n] iid_own_eps = iid_own_width .* (iid_own_z + iid_own_width .* iid_own_sds .* iid_own_residual);
+    vector[iid_n] iid_own_eps = iid_own_width .* (iid_own_z + iid_own_width .* iid_own_sds .* iid_residual);
     log_density += -0.5 * dot_self(iid_own_eps);
     iid = iid_own_sds .* iid_own_eps;
     if (iid_are_rows) {
@@ -116,7 +116,8 @@ transformed parameters {
     vector[n_rows] row_eps = row_own + row_pull .* (row_location - mu);
     mu = mu + row_sd .* row_eps;
     vector[n_rows] row_lp = y .* mu - exp(mu);
-    log_density += sum(row_lp - 0.5 * square(row_eps));
+    log_density += sum(row_lp);
+    log_density += -0.5 * dot_self(row_eps);
   }
 }
 model {

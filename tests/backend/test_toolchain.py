@@ -132,7 +132,7 @@ def test_a_cache_that_cannot_hold_cmdstan_is_refused(machine, outcomes, monkeypa
 def test_the_cache_tells_apart_all_that_changes_an_executable(machine, monkeypatch):
     home = fake_cmdstan(machine / ".cmdstan" / "cmdstan-2.39.0")
     found = [compile_program("a"), compile_program("b")]
-    found += [compile_program("a", optimize=False), compile_program("a", threads=True)]
+    found += [compile_program("a", optimize=False)]
     monkeypatch.setattr(compiling, "_processor", lambda: "another")
     found.append(compile_program("a"))
     fake_cmdstan(home, "2.40.0")

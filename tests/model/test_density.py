@@ -111,6 +111,16 @@ def test_bym2(edges):
     assert_exact(model, map_priors(model))
 
 
+@pytest.mark.parametrize("n_periods", [1, 3])
+@pytest.mark.parametrize("edges", [cases.EDGES, [("a", other) for other in "bcdefgh"]])
+def test_bym2_on_a_large_map(edges, n_periods):
+    rows = table(n_periods, "abcdefgh")
+    rows["y"] += 20 * (rows["area"] > "d")  # so that there is a field to sketch
+    model = cases.large_map(rows, pk.Graph.from_edges(edges, nodes=list("abcdefgh")))
+    assert model.stan_data["bym2_sketch"].any()
+    assert_exact(model, map_priors(model) | {"shape": of(stats.lognorm(2, scale=np.exp(2)))})
+
+
 @pytest.mark.parametrize("name", ["series", "series_3_states"])
 def test_one_chain(name):
     assert_exact(case(name), series_priors(case(name)))
@@ -119,6 +129,13 @@ def test_one_chain(name):
 @pytest.mark.parametrize("n_periods", [2, 3, 9, 10])
 def test_one_chain_of_any_length(n_periods):
     model = cases.series(table(n_periods, "a"))
+    assert_exact(model, series_priors(model))
+
+
+def test_repeated_counts_are_scored_once():
+    rows = table(9, "a").assign(y=[3, 3, 7, np.nan, 3, 7, 7, 0, 3])
+    model = cases.series(rows)
+    assert model.stan_data["n_rows"] == 3
     assert_exact(model, series_priors(model))
 
 

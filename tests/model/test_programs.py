@@ -5,7 +5,7 @@ import subprocess
 import numpy as np
 import pytest
 from scipy import stats
-from scipy.special import logsumexp
+from scipy.special import logit, logsumexp
 
 import pgmkit as pk
 from pgmkit import hmm
@@ -22,17 +22,25 @@ from tests.model.probe import Probe, one_draw, probing, steps_from
 DISTINCT = [name for name in BUILDERS if not name.endswith("_3_states")]
 
 
-@pytest.mark.parametrize("name", DISTINCT)
-def test_stanc_accepts_both_programs_and_keeps_the_fast_layout(name, tmp_path):
-    for code in case(name).stan_code, preconditioned_code(case(name).bound.fragments):
-        (tmp_path / "model.stan").write_text(code)
+def assert_fast_layout(model, folder):
+    for code in model.stan_code, preconditioned_code(model.bound.fragments):
+        (folder / "model.stan").write_text(code)
         command = [find_toolchain().stanc, "--O1", "--debug-mem-patterns", "model.stan"]
-        ran = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+        ran = subprocess.run(command, cwd=folder, capture_output=True, text=True)
         assert ran.returncode == 0, ran.stderr
         assert "Warning" not in ran.stderr
         report = [line for line in (ran.stdout + ran.stderr).splitlines() if "hazard" not in line]
         assert any(line.endswith(": SoA") for line in report)
         assert not [line for line in report if line.endswith(": AoS")]
+
+
+@pytest.mark.parametrize("name", DISTINCT)
+def test_stanc_accepts_both_programs_and_keeps_the_fast_layout(name, tmp_path):
+    assert_fast_layout(case(name), tmp_path)
+
+
+def test_a_large_map_keeps_the_fast_layout(tmp_path):
+    assert_fast_layout(cases.large_map(table(1)), tmp_path)
 
 
 def named(column, level="p"):
@@ -111,8 +119,16 @@ def test_the_stand_alone_program_is_the_same_density(name):
         density, gradient = probe.stan.log_prob(points)
     executable = compile_program(model.stan_code, optimize=False)
     order = np.r_[*(where[parameter] for parameter in executable.parameters)]
+    # The sampler's probits are logits in Stan's own constraints.
+    parameters = [p for part in model.bound.fragments for p in part.parameters]
+    at = [where[p.name].start for p in parameters if p.is_probit]
+    probits, share = points[:, at], stats.norm.cdf(points[:, at])
+    stretch = stats.norm.pdf(probits) / (share * (1 - share))
+    points[:, at] = logit(share)
     with Session(executable, model.stan_data) as stan:
         own_density, own_gradient = stan.log_prob(points[:, order])
+    own_density += np.log(stretch).sum(axis=1)
+    gradient[:, at] = (gradient[:, at] + probits) / stretch + 1 - 2 * share
     assert np.ptp(own_density - density) < 1e-8
     np.testing.assert_allclose(own_gradient, gradient[:, order], atol=1e-8)
 

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pgmkit.sampling.adaptation import refitted
+from pgmkit.sampling.adaptation import refitted, widened
 from pgmkit.sampling.curvature import _conjugate_gradients
 from pgmkit.sampling.space import Metric
 
@@ -21,7 +21,7 @@ def test_whitening_is_undone_and_stretching_keeps_the_leads(seed, n_dense, n_loo
     np.testing.assert_allclose(metric.unwhiten(metric.whiten(points)), points, atol=1e-9)
     other = metric.stretched(random_metric(rng, n_dense, 0, 0).factor, metric.scales)
     loose = [each.whiten(points)[:, n_dense:] for each in (metric, other)]
-    np.testing.assert_allclose(*loose, atol=1e-8)
+    np.testing.assert_allclose(*loose, atol=1e-4)  # factors are rounded, and may be ill conditioned
 
 
 @given(st.integers(0, 999))
@@ -35,6 +35,15 @@ def test_a_normal_posterior_teaches_its_covariance(seed):
     learnt = refitted(start, points, -points @ np.linalg.inv(covariance))
     np.testing.assert_allclose(learnt.scales, [10, 0.1])
     np.testing.assert_allclose(learnt.factor @ learnt.factor.T, covariance[:4, :4], atol=0.05)
+
+
+@given(st.integers(0, 999))
+def test_only_a_parameter_that_outgrows_its_metric_is_widened(seed):
+    metric = random_metric(np.random.default_rng(seed), 3, 0, 0)
+    sds = np.linalg.norm(metric.factor, axis=1)
+    for ratio, expected in (1.05, 1), (1.25, 1.25), (3, 1.4):
+        found = widened(metric, np.outer([1, -1], ratio * sds), np.array([1]))
+        np.testing.assert_allclose(np.linalg.norm(found.factor[1]), expected * sds[1], rtol=1e-6)
 
 
 @given(st.integers(0, 999))

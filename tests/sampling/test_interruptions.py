@@ -16,7 +16,7 @@ import pgmkit as pk
 from pgmkit.sampling import checkpoint, run
 from pgmkit.sampling.sample import target_of
 from pgmkit.stan_backend import compile_program
-from tests.cases import disease_map, table
+from tests.cases import case, disease_map, table
 
 LONG_ROUND = re.compile(r"num_samples=\d{4}")
 ENDLESS = {"seed": 1, "draws": 5_000_000, "progress": False}
@@ -140,6 +140,18 @@ def test_an_interrupted_fit_resumes_to_the_same_draws(model, monkeypatch, unfini
     assert resumed.idata["posterior"].equals(whole.idata["posterior"])
     assert resumed.idata["sample_stats"].equals(whole.idata["sample_stats"])
     assert list(unfinished.iterdir()) == []
+
+
+def test_a_fit_that_leaps_resumes_to_the_same_draws(monkeypatch):
+    monkeypatch.setattr(run, "_WITHOUT_LEAPS", -1e9)
+    model, options = case("county"), {"seed": 1, "chains": 2, "draws": 300}
+    with pytest.warns(pk.ConvergenceWarning):
+        whole = model.fit(**options)
+    interrupt_third_round(model, monkeypatch, **options)
+    with pytest.warns(pk.ConvergenceWarning):
+        resumed = model.fit(**options)
+    assert resumed.idata.attrs["leaps"] == 1
+    assert resumed.idata["posterior"].equals(whole.idata["posterior"])
 
 
 def test_other_data_and_damaged_files_start_afresh(model, monkeypatch, unfinished):
