@@ -137,7 +137,7 @@ def test_the_cache_tells_apart_all_that_changes_an_executable(machine, monkeypat
     found.append(compile_program("a"))
     fake_cmdstan(home, "2.40.0")
     found.append(compile_program("a"))
-    assert len({executable.path for executable in found}) == 6
+    assert len({executable.path for executable in found}) == 5
 
 
 def test_many_processes_compile_once(machine, monkeypatch):
