@@ -13,6 +13,11 @@ def posterior_width(sd: np.ndarray, precision: np.ndarray) -> np.ndarray:
     return 1 / np.sqrt(1 + precision * np.square(sd))
 
 
+def posterior_pull(sd: np.ndarray, precision: np.ndarray) -> np.ndarray:
+    """The mean of eps for each unit of r."""
+    return precision * sd * np.square(posterior_width(sd, precision))
+
+
 def stan_width(prefix: str, kind: str, sd: str, precision: str) -> str:
     """Declare `<prefix>_width`, u above, and add the Jacobian. All are of the Stan type `kind`."""
     return (

@@ -14,7 +14,7 @@ from pgmkit.assemble import BoundModel
 from pgmkit.likelihood import NOISE
 from pgmkit.priors import Normal
 from pgmkit.sampling.space import Space
-from pgmkit.standardise import posterior_width
+from pgmkit.standardise import posterior_pull, posterior_width
 from pgmkit.terms.base import BoundTerm, GaussianLevels
 from pgmkit.variables import Values
 
@@ -107,9 +107,8 @@ class Jumps:
         eta, penalty = np.ascontiguousarray(by_state) + shifts.T[:, None, self.area], 0.0
         if (noise_sd := model.noise_sd(draws, design, rng)) is not None:
             sd, context = noise_sd[0, :, 0], model.context
-            width = posterior_width(sd, context.precision)
-            eps = context.precision * sd * width**2 * (context.location - eta)
-            eps += width * point[self.where[NOISE]]
+            eps = posterior_pull(sd, context.precision) * (context.location - eta)
+            eps += posterior_width(sd, context.precision) * point[self.where[NOISE]]
             eta, penalty = eta + sd * eps, 0.5 * np.square(eps).swapaxes(1, 2)
         extras = model.observations.extras(draws, design)
         by_row = model.observations.log_prob(*self.bounds, eta.swapaxes(1, 2), extras) - penalty

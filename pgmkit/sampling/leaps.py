@@ -19,7 +19,7 @@ from pgmkit.posterior.batches import Batch
 from pgmkit.sampling.jumps import Jumps
 from pgmkit.sampling.levels import LevelProposal
 from pgmkit.sampling.space import Space
-from pgmkit.standardise import posterior_width
+from pgmkit.standardise import posterior_pull, posterior_width
 from pgmkit.terms.base import BoundTerm
 from pgmkit.variables import Values
 
@@ -137,6 +137,5 @@ class Leaps:
         assert predictor.sd is not None
         eta = predictor.draw_eta_given(panel.lower[used], panel.upper[used], rng)[0, :, 0]
         mean, sd = predictor.mean[0, :, 0], predictor.sd[0, :, 0]
-        width = posterior_width(sd, context.precision)
-        pull = context.precision * sd * width**2 * (context.location - predictor.offset - mean)
-        return ((eta - mean) / sd - pull) / width
+        pull = posterior_pull(sd, context.precision) * (context.location - predictor.offset - mean)
+        return ((eta - mean) / sd - pull) / posterior_width(sd, context.precision)
