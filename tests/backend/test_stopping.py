@@ -11,7 +11,7 @@ from pgmkit.errors import SamplingError
 from pgmkit.stan_backend import session, terminate_as_interrupt
 from pgmkit.stan_backend.processes import Processes
 
-ENDLESS = {"seed": 1, "draws": 10**9, "thin": 10**8, "step_size": 0.01}
+ENDLESS = {"seed": 1, "draws": 2 * 10**6, "thin": 10**6, "step_size": 0.01}
 
 
 def stan_processes():
