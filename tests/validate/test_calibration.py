@@ -84,6 +84,9 @@ def p_values(ranks):
 def test_ranks_are_uniform(name):
     ranks, diagnostics = zip(*(replicate(name, seed) for seed in range(REPLICATES)), strict=True)
     adjusted = p_values(pd.DataFrame(ranks))
+    counted = len(adjusted) * len(MODELS)
+    print(f"{name}: smallest p {adjusted.min() / counted:.3f}, limit {FALSE_ALARMS / counted:.5f}")
+    print(f"{sum(each.ok for each in diagnostics)} of {REPLICATES} converged")
     assert adjusted.min() > FALSE_ALARMS, adjusted.nsmallest(5)
     assert np.mean([each.ok for each in diagnostics]) >= 0.95
 
