@@ -81,7 +81,10 @@ class Leaps:
             with np.errstate(all="ignore"):
                 precision = (prior.basis / prior.sd**2) @ prior.basis.T
                 variances = np.square(prior.basis) @ prior.sd**2
-                proposal = LevelProposal(*self._table(values, variances), precision)
+                centres, table = self._table(values, variances)
+                if not np.isfinite(table).all():
+                    return candidate, np.nan
+                proposal = LevelProposal(centres, table, precision)
                 levels = proposal.draw(rng) if rng else values[self.term.name]
                 weight = candidate.log_ratio - proposal.log_density(levels)
                 weight -= 0.5 * levels @ precision @ levels + np.log(prior.sd).sum()

@@ -11,7 +11,7 @@ from scipy.optimize import brentq
 from scipy.sparse.csgraph import connected_components
 from scipy.special import expit, logsumexp, softmax
 
-_NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(120)
+_NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(240)
 
 
 def laplacian(graph):

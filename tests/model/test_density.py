@@ -115,7 +115,7 @@ def test_bym2(edges):
 @pytest.mark.parametrize("edges", [cases.EDGES, [("a", other) for other in "bcdefgh"]])
 def test_bym2_on_a_large_map(edges, n_periods):
     rows = table(n_periods, "abcdefgh")
-    rows["y"] += 20 * (rows["area"] > "d")  # so that there is a field to sketch
+    rows["y"] *= 1 + 30 * (rows["area"] > "d")  # so that there is a field to sketch
     model = cases.large_map(rows, pk.Graph.from_edges(edges, nodes=list("abcdefgh")))
     assert model.stan_data["bym2_sketch"].any()
     assert_exact(model, map_priors(model) | {"shape": of(stats.lognorm(2, scale=np.exp(2)))})

@@ -76,6 +76,23 @@ def test_a_leap_lands_on_its_values_with_the_noise_that_stan_implies():
         assert np.abs(stats.ttest_1samp(checked, 0).statistic).max() < 4.5
 
 
+def test_absurd_proposals_are_turned_down():
+    rng = np.random.default_rng(3)
+    with probing(cases.case("county")) as probe:
+        centre, leap = probe.target.space.centre, probe.target.leap
+        points = np.tile(centre, (300, 1))
+        points[1:, probe.parameters] += rng.normal(0, 4, (299, len(probe.parameters)))
+        density, gradient = probe.stan.log_prob(points)
+        points = points[np.isfinite(density + gradient.sum(axis=1))]
+        draws = probe.values(points)
+    present, *others = (
+        Candidate(point[probe.parameters], one_draw(draws, number), -1e3 * bool(number))
+        for number, point in enumerate(points)
+    )
+    assert len(others) > 100
+    assert leap(centre, present, others, rng)[0] is centre
+
+
 def from_the_prior(n, rng):
     sd, rho = np.abs(rng.normal(0, 0.5, n)), rng.beta(2, 2, n)
     spatial = np.outer(np.sqrt(rho) * rng.normal(size=n), [1, -1])
@@ -109,12 +126,13 @@ def test_leaps_alone_sample_the_posterior():
     target = replace(target_of(model.bound), jump=lambda point, *_: point)
     metric = target.space.first_metric
     with closing(Bench(target)) as bench:
-        seen = advance(
-            bench, Tuning(metric, 0.1, 0.8, block=3_000), target.space.centre, 3_000, rng
-        )
-        shifted = seen.parameters[::3] + 0.15 * seen.parameters.std(axis=0)
+        usual = Tuning(metric, 0.1, 0.8, block=3_000)
+        seen = advance(bench, usual, target.space.centre, 3_000, rng)
+        # Wide too, as nothing else would move the chain out of a tail.
+        middle, spread = seen.parameters.mean(axis=0), seen.parameters.std(axis=0)
+        shifted = middle + 1.25 * (seen.parameters[::3] - middle) + 0.15 * spread
         still = Tuning(metric, 1e-9, 0.8, 1, block=1, proposal=Mixture.fitted(shifted, rng))
-        found = features(advance(bench, still, seen.last, 1_000, rng).draws)
+        found = features(advance(bench, still, seen.last, 1_500, rng).draws)
     ess = mixing(found[None]).ess_bulk
     assert ess.min() > 100
     errors = np.sqrt(variance * (1 / ess + np.square(weights).sum()))
