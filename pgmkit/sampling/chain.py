@@ -14,7 +14,7 @@ from pgmkit.sampling.workers import Bench
 MAX_DEPTH = 10
 SHORTEST_BLOCK = 5
 _TRIES = 2  # in each leap
-_LEAPS_AT_A_TIME = 50
+_LEAPS_AT_A_TIME, _NUMBERS_AT_A_TIME = 50, 1_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,8 +104,9 @@ def _candidates(
     assert proposal is not None
     space = bench.target.space
     stan = bench.session(space.first_metric)
-    for start in range(0, n_leaps, _LEAPS_AT_A_TIME):
-        count = min(_LEAPS_AT_A_TIME, n_leaps - start)
+    at_a_time = int(np.clip(_NUMBERS_AT_A_TIME // len(space.centre), 1, _LEAPS_AT_A_TIME))
+    for start in range(0, n_leaps, at_a_time):
+        count = min(at_a_time, n_leaps - start)
         parameters = proposal.draw(count * _TRIES, rng)
         points = np.tile(space.centre, (len(parameters), 1))
         points[:, ~space.is_latent] = parameters

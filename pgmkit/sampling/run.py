@@ -185,6 +185,8 @@ class Run:
         """They cost more than NUTS does. A chain may also have found a mode that they miss."""
         if self.workers.target.leap is None or state.iterations < _FIRST_ROUND:
             return False
+        if np.isinf(shortfall):  # one chain, or one that is stuck, says nothing of modes
+            return False
         to_come = state.iterations * (shortfall * MIN_ESS / self.settings.min_ess - 1)
         return to_come > (self.settings.max_iterations if state.tuning.proposal else _WITHOUT_LEAPS)
 

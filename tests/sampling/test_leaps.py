@@ -139,6 +139,12 @@ def test_leaps_alone_sample_the_posterior():
     assert np.abs((found.mean(axis=0) - exact) / errors).max() < 4
 
 
+def test_one_chain_is_no_reason_to_leap():
+    with pytest.warns(pk.ConvergenceWarning):
+        fit = cases.case("county").fit(seed=1, chains=1, draws=300)
+    assert fit.idata.attrs["leaps"] == 0
+
+
 @pytest.mark.parametrize(("name", "leaps"), [("county", True), ("map", False), ("series", False)])
 def test_only_models_with_jumps_leap(name, leaps):
     assert (target_of(cases.case(name).bound).leap is not None) == leaps
