@@ -62,7 +62,7 @@ def starts_near(
 def _scattered(stan: Session, centres: np.ndarray, steps: np.ndarray, slack: float) -> np.ndarray:
     """`centres + steps`, each step halved until the log density falls by no more than `slack`."""
     points = centres[:, None] + _SHARES[:, None] * steps[:, None]
-    log_density, gradient = stan.log_prob(np.vstack(list(points)))
+    log_density, gradient = stan.log_prob(points.reshape(-1, centres.shape[1]))
     log_density = log_density.reshape(points.shape[:2])
     usable = np.isfinite(gradient).all(axis=1).reshape(points.shape[:2])
     usable &= log_density >= log_density[:, -1:] - slack

@@ -7,6 +7,7 @@ from scipy import sparse
 from scipy.sparse.linalg import spsolve
 
 from pgmkit.design import Context
+from pgmkit.graph import Graph
 from pgmkit.terms.base import BoundTerm
 from pgmkit.terms.structures import Intrinsic
 
@@ -18,15 +19,24 @@ class Guess(NamedTuple):
 
     residual: np.ndarray
     diluted: np.ndarray
-    sketch: np.ndarray  # of the spatial part
+    variance: float  # of the spatial part
 
     @classmethod
     def of(cls, term: BoundTerm, field: Intrinsic, context: Context) -> Self:
         information, scaled = term.information, Intrinsic(field.graph)
         residual = _residuals_by_level(context, term.level, information) * (not term.term.slope)
         spatial, own = _variances(scaled, residual, information, term.unit)
-        diluted = information / (1 + information * own)
-        return cls(residual, diluted, _smoothed(scaled, residual, diluted, spatial))
+        return cls(residual, information / (1 + information * own), spatial)
+
+    def sketch(self, graph: Graph) -> np.ndarray:
+        """The spatial part's mean."""
+        if not self.variance:
+            return np.zeros(graph.n_nodes)
+        field, weights = Intrinsic(graph), self.variance * self.diluted
+        # The ridge keeps a component without data solvable.
+        system = field.precision + sparse.diags_array(weights + 1e-6)
+        smoothed = spsolve(sparse.csc_array(system), weights * self.residual)
+        return field.centred(smoothed[:, None])[:, 0]
 
 
 def _residuals_by_level(context: Context, level: np.ndarray, information: np.ndarray) -> np.ndarray:
@@ -56,18 +66,6 @@ def _variances(
     share = (1 - np.average(gaps, weights=pairs) / (2 * total)) / max(1 - roughness, 0.3)
     share = np.clip(share, _LEAST_SHARE, 1 - _LEAST_SHARE)
     return share * total, (1 - share) * total
-
-
-def _smoothed(
-    field: Intrinsic, residual: np.ndarray, diluted: np.ndarray, variance: float
-) -> np.ndarray:
-    """The mean of a field of that variance, given `residual` with the precisions `diluted`."""
-    if not variance:
-        return np.zeros(field.graph.n_nodes)
-    # The ridge keeps a component without data solvable.
-    system = field.precision + sparse.diags_array(variance * diluted + 1e-6)
-    smoothed = spsolve(sparse.csc_array(system), variance * diluted * residual)
-    return field.centred(smoothed[:, None])[:, 0]
 
 
 def _tempered(precision: np.ndarray, unit: float) -> np.ndarray:

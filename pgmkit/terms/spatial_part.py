@@ -36,7 +36,8 @@ def write_small_field(
 
 def write_large_field(term: BoundTerm, field: Intrinsic, sd: str, guess: Guess) -> None:
     """Sparse, around the multiple of a sketch that fits best, improved by one Jacobi step."""
-    p, n, code, shape, scale = term.prefix, term.size, term.code, guess.sketch, field.node_scale
+    p, n, code = term.prefix, term.size, term.code
+    shape, scale = guess.sketch(field.graph), field.node_scale
     resistance = field.precision @ shape
     code.add_data(f"{p}_sketch", shape / scale, n, note="a guess at the field")
     code.add_data(f"{p}_sketch_squares", np.square(shape), n)

@@ -30,8 +30,7 @@ class Probe:
         return space.centre + 0.6 * space.spread * rng.standard_normal(len(space.centre))
 
     def output(self, points):
-        inits = [self.target.space.init(point) for point in np.atleast_2d(points)]
-        return self.stan.evaluate({name: [init[name] for init in inits] for name in inits[0]})
+        return self.stan.evaluate(self.target.space.inits(np.atleast_2d(points)))
 
     def values(self, points):
         return self.target.read(self.output(points))

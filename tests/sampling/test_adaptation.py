@@ -1,10 +1,12 @@
+from unittest import mock
+
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
 from pgmkit.sampling.adaptation import refitted, widened
 from pgmkit.sampling.curvature import _conjugate_gradients
-from pgmkit.sampling.space import Metric
+from pgmkit.sampling.space import Metric, shortened
 
 
 def random_metric(rng, n_dense, n_loose, n_leads):
@@ -19,9 +21,17 @@ def test_whitening_is_undone_and_stretching_keeps_the_leads(seed, n_dense, n_loo
     metric = random_metric(rng, n_dense, n_loose, n_leads)
     points = rng.normal(size=(3, n_dense + n_loose))
     np.testing.assert_allclose(metric.unwhiten(metric.whiten(points)), points, atol=1e-9)
-    other = metric.stretched(random_metric(rng, n_dense, 0, 0).factor, metric.scales)
+    with mock.patch("pgmkit.sampling.space.shortened", np.asarray):
+        other = metric.stretched(random_metric(rng, n_dense, 0, 0).factor, metric.scales)
     loose = [each.whiten(points)[:, n_dense:] for each in (metric, other)]
-    np.testing.assert_allclose(*loose, atol=1e-4)  # factors are rounded, and may be ill conditioned
+    np.testing.assert_allclose(*loose, atol=1e-8)
+
+
+@given(st.integers(0, 999))
+def test_shortening_keeps_eight_figures(seed):
+    rng = np.random.default_rng(seed)
+    values = np.r_[0, rng.normal(size=20) * 10.0 ** rng.integers(-12, 12, 20)]
+    np.testing.assert_allclose(shortened(values), values, rtol=5.1e-8)
 
 
 @given(st.integers(0, 999))
