@@ -53,7 +53,9 @@ def _model(form: str, n_areas: int, n_periods: int) -> pk.Model:
         covariates = {name: rng.standard_normal(len(table)) for name in _COVARIATES.split()}
         return county_form(table.assign(**covariates), graph)
     terms = [pk.bym2("fips", graph), pk.rw1("biweek")]
-    return pk.Model("deaths ~ 1", table, "negative_binomial", exposure="expected", terms=terms)
+    table["apart"] = 1.0 * (area < n_areas / 100)  # as the national model marks Alaska
+    options = {"exposure": "expected", "terms": terms, "priors": {"beta": pk.Normal(0, 1)}}
+    return pk.Model("deaths ~ apart", table, "negative_binomial", **options)
 
 
 def _time_gradient(form: str, n_areas: int, n_periods: int) -> Record:

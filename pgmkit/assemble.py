@@ -7,6 +7,7 @@ import pandas as pd
 
 from pgmkit import identifiability
 from pgmkit.axes import state_axis
+from pgmkit.crossed import crossed_likelihood, grid_for
 from pgmkit.design import Design
 from pgmkit.errors import ModelError, listing
 from pgmkit.families import family_named
@@ -19,7 +20,7 @@ from pgmkit.regimes import Chains, Layout
 from pgmkit.rough import rough_context
 from pgmkit.slopes import Slopes
 from pgmkit.specification import ROW, Specification
-from pgmkit.terms import BoundTerm
+from pgmkit.terms import BoundTerm, Term
 from pgmkit.variables import Draws, Variable
 
 _TYPICAL_NOISE = 0.3  # in units of the linear predictor; it only steers the parameterisation
@@ -37,13 +38,16 @@ class BoundModel:
         self.n_states = spec.regimes.n_states if spec.regimes else 1
         self.layout, self.chains = self._bind_regimes()
         self.used = self._stan_order()
-        self.context = rough_context(self.panel, self.used, self.chains is not None)
+        context = rough_context(self.panel, self.used, self.chains is not None)
+        absorber = self._absorber()
+        self.context = replace(context, grid=grid_for(self.panel, self.used, absorber))
         self._bind_coefficients()
-        self.terms = self._bind_terms()
+        self.terms = self._bind_terms(absorber)
         identifiability.check_terms(self.terms, self.context, self.observations, spec.regimes)
         parts = [self.slopes, self.intercepts, *self.terms, self.chains, self.observations]
         sizes = Fragment("Sizes")
         note = "that have an outcome" + ", repeats left out" * (self._kinds is not None)
+        note = "cells of the grid, its first column fastest" if self.context.grid else note
         sizes.add_data("n_rows", len(self._scored), note=note)
         if self.chains:
             sizes.add_data("n_states", self.n_states)
@@ -116,7 +120,10 @@ class BoundModel:
             self.intercepts.declare(context, self.slopes)
         self._scored, self._kinds = self._distinct_rows()
         scored = self.used[self._scored]
-        rows = context.design.take(self._scored), panel.lower[scored], panel.upper[scored]
+        bounds = panel.lower[scored], panel.upper[scored]
+        if grid := context.grid:  # an empty cell stands as the first row with the count 0
+            self._scored, bounds = grid.cells(self._scored), (grid.cells(bounds[0]),) * 2
+        rows = context.design.take(self._scored), *bounds
         scales = (states,) * ("scale" in switch and self.n_states > 1)
         self.observations = Observations(self.family, context, *rows, priors, scales, by_scale)
 
@@ -144,22 +151,24 @@ class BoundModel:
         pairs = zip(covariates.names, covariates.sources, strict=True)
         return np.array([bool(switch & set(pair)) for pair in pairs], bool)
 
-    def _bind_terms(self) -> list[BoundTerm]:
+    def _absorber(self) -> Term | None:
+        """Of the terms that can absorb, the one with the most levels."""
+        able = [
+            term
+            for term in self.spec.terms
+            if term.unstructured is not False
+            and not (term.is_row_noise or term.slope or self.chains)
+        ]
+        axes = self.panel.axes
+        return max(able, key=lambda t: np.prod([len(axes[c]) for c in t.columns]), default=None)
+
+    def _bind_terms(self, absorber: Term | None) -> list[BoundTerm]:
         terms, context = self.spec.terms, self.context
         if any(term.is_row_noise for term in terms):
             variance = np.square(_TYPICAL_NOISE * context.unit.max())
             context = replace(
                 context, precision=context.precision / (1 + variance * context.precision)
             )
-        able = [
-            term
-            for term in terms
-            if term.unstructured is not False
-            and not (term.is_row_noise or term.slope or self.chains)
-        ]
-        absorber = max(
-            able, key=lambda t: np.prod([len(context.axes[c]) for c in t.columns]), default=None
-        )
         kinds = [term.kind for term in terms]
         # A user's name for a term never reaches Stan.
         repeats = [kinds[:i].count(kind) for i, kind in enumerate(kinds)]
@@ -169,6 +178,9 @@ class BoundModel:
         ]
 
     def _likelihood(self) -> Fragment:
+        if self.context.grid:
+            parts = self.terms, self.slopes, self.intercepts, self.observations
+            return crossed_likelihood(self.context, self.panel.lower[self.used], *parts)
         effects = [self.slopes.stan_shared, *(term.stan_effect for term in self.terms)]
         shared = Sum([effect for effect in effects if effect])
         switching = Sum([self.slopes.stan_switching] if self.slopes.stan_switching else [])

@@ -21,12 +21,12 @@ class Sum:
     vectors: list[str] = field(default_factory=list)
     scalars: list[str] = field(default_factory=list)
 
-    def expression(self, *data: str) -> str:
+    def expression(self, *data: str, size: str = "n_rows") -> str:
         scalar = " + ".join(self.scalars)
         if self.vectors and scalar:  # one pass over the rows, where `+` would take two
             return "\n    + ".join([f"fma({' + '.join(self.vectors)}, 1.0, {scalar})", *data])
-        repeated = [f"rep_vector({scalar}, n_rows)"] * bool(scalar)
-        return "\n    + ".join([*self.vectors, *repeated, *data]) or "zeros_vector(n_rows)"
+        repeated = [f"rep_vector({scalar}, {size})"] * bool(scalar)
+        return "\n    + ".join([*self.vectors, *repeated, *data]) or f"zeros_vector({size})"
 
 
 def likelihood(

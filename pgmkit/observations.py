@@ -74,7 +74,6 @@ class Observations:
         size = "n_values" if has_intervals else "n_rows"
         row, starts = self._value_rows()
         y = lower[row] + (np.arange(len(row)) - starts[row])
-        self.code.add_data("y", y, size, note="every count that a row allows" * bool(has_intervals))
         outcome = design.level(self.outcomes)[row] if self.outcomes else None
         if outcome is not None:
             self.code.add_index("outcome", outcome, size)
@@ -87,17 +86,24 @@ class Observations:
 
     def write_total(self) -> list[str]:
         """Statements that add to `log_density` all rows' scores, given the vector `mu`."""
-        total = self._widths.max() == 1 and self.family.stan_total(self._rows, "mu")
-        return lines(total) if total else [*self.write_rows(), "log_density += sum(row_lp);"]
+        if not self.family.has_total or self.outcomes or self._widths.max() > 1:
+            return [*self.write_rows(), "log_density += sum(row_lp);"]
+        linear = f"log_density += dot_product({self._rows.declare_y()}, mu);"
+        return [linear, *self.write_given_risks("exp(mu)", None)]
+
+    def write_given_risks(self, risk: str, exposure: str | None) -> list[str]:
+        """Statements that add to `log_density` all rows' scores, less the sum of y * eta."""
+        return lines(self.family.stan_total(self._rows, risk, exposure))
 
     def write_rows(self) -> list[str]:
         """Statements that turn the vector `mu`, the linear predictor, into `row_lp`."""
         code, rows, widths, size = self.code, self._rows, self._widths, self._rows.size
+        rows.declare_y()
         if widths.max() == 1:
             return self._per_state + lines(self.family.stan_kernel(rows, "mu", "row_lp"))
         row, starts = self._value_rows()
         code.add_data("value_constant", self.family.constant(rows.y, rows.trials), size)
-        code.add_index("value_row", row, size)
+        code.add_index("value_row", row, size, "a row has one value for each count that it allows")
         code.add_index("least_value", starts, "n_rows")
         code.add_index("most_value", starts + widths - 1, "n_rows")
         # No count is e^700 times as likely as both ends of its interval, so this cannot overflow.

@@ -60,12 +60,14 @@ class Slopes:
         self.beta = self.by_state = self.stan_shared = None
         self.ascending: Ascending | None = None
         self.stan_switching: str | None = None
+        self.centred = X[:, self.shared] - self.centre[:, self.shared][outcome]
         if len(self.shared):
             self.beta = quantity("beta", "coef", self.shared)
             self.beta.declare(self.code, "slopes", unit=unit[self.shared], spread=0.3)
             self.centre = self.centre[:, self.shared]
-            centred_X = X[:, self.shared] - self.centre[outcome]
-            self.code.add_data("X", centred_X, "n_rows", self.beta.size, note="centred" * centred)
+        if self.beta and not context.grid:
+            note = "centred" * centred
+            self.code.add_data("X", self.centred, "n_rows", self.beta.size, note=note)
             self.stan_shared = "X * beta"
         if len(self.switching):
             self.by_state = quantity("beta_by_state", "switching_coef", self.switching, states)

@@ -70,6 +70,15 @@ def series(rows, n_states=2, **more):
     return pk.Model("y ~ 1", rows, regimes=pk.Regimes(n_states, time="t"), **more)
 
 
+def crossed(rows, graph=GRAPH):
+    """Every effect follows the area or the period, so the likelihood is written for a grid."""
+    rows = rows.assign(tide=np.cos(rows["t"]))
+    terms = [pk.rw1("t"), pk.bym2("area", graph)]
+    return pk.Model(
+        "y ~ x + wealth + tide", rows, "negative_binomial", exposure="expected", terms=terms
+    )
+
+
 def _space():
     terms = [
         pk.icar("area", GRAPH, slope="w", sd=pk.PCSd(1, 0.05)),
@@ -146,6 +155,7 @@ BUILDERS = {
     "county_3_states": lambda: county(table(4), 3),
     "county_1_state": lambda: county(table(4), 1),
     "map": lambda: disease_map(table(1)),
+    "crossed": lambda: crossed(ragged(table())),
     "series": lambda: series(table(11, "a").drop(index=4)),
     "series_3_states": lambda: series(table(4, "ab"), 3),
     "space": _space,

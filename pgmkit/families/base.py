@@ -34,6 +34,9 @@ class StanRows:
     trials: Array
     outcome: Array | None  # of each row, where there are several
 
+    def declare_y(self) -> str:
+        return self.code.add_data("y", self.y, self.size)
+
     def each(self, expression: str) -> str:
         """An expression of the family's parameters, for each row."""
         if self.outcome is None:
@@ -49,6 +52,7 @@ class Family:
     name: ClassVar[str]
     link: ClassVar[Literal["log", "logit", "identity"]] = "log"
     is_count: ClassVar[bool] = False
+    has_total: ClassVar[bool] = False  # whether it gives `stan_total`
     lowest: ClassVar[float] = 0.0
     equation: ClassVar[str]
 
@@ -75,9 +79,12 @@ class Family:
         """Statements that declare the vector `target` as `kernel`. Parameters are `family_*`."""
         raise NotImplementedError
 
-    def stan_total(self, rows: StanRows, eta: str) -> str | None:
-        """Statements that add the kernel's sum to `log_density`, if that is much quicker."""
-        return None
+    def stan_total(self, rows: StanRows, risk: str, exposure: str | None) -> str:
+        """Statements that add to `log_density` the kernel's sum, less that of y * eta.
+
+        The rows' means are `risk`, times the data `exposure` if given. There is one outcome.
+        """
+        raise NotImplementedError
 
     def sample(self, eta: Array, extras: Extras, rng: np.random.Generator) -> Array:
         raise NotImplementedError

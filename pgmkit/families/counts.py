@@ -18,6 +18,7 @@ def _poisson(mean: Array, rng: np.random.Generator) -> Array:
 class Poisson(Family):
     name = "poisson"
     is_count = True
+    has_total = True
     equation = "Poisson({exposure}exp(eta))"
 
     def kernel(self, y: Array, eta: Array, extras: Extras) -> Array:
@@ -32,6 +33,10 @@ class Poisson(Family):
 
     def stan_kernel(self, rows: StanRows, eta: str, target: str) -> str:
         return f"vector[{rows.size}] {target} = y .* {eta} - exp({eta});"
+
+    def stan_total(self, rows: StanRows, risk: str, exposure: str | None) -> str:
+        total = f"dot_product({exposure}, {risk})" if exposure else f"sum({risk})"
+        return f"log_density -= {total};"
 
     def sample(self, eta: Array, extras: Extras, rng: np.random.Generator) -> Array:
         return _poisson(np.exp(eta), rng)
@@ -68,15 +73,13 @@ class NegativeBinomial(Poisson):
             vector[{rows.size}] {target} = by_count[count_of] + y .* ({eta} - log_total)
                 - shapes .* log_total;"""
 
-    def stan_total(self, rows: StanRows, eta: str) -> str | None:
-        if rows.outcome is not None:
-            return None
+    def stan_total(self, rows: StanRows, risk: str, exposure: str | None) -> str:
         by_count, position = self._by_count(rows)
         rows.code.add_data("count_repeats", np.bincount(position).astype(float), "n_counts")
         return f"""{by_count}
-            vector[{rows.size}] log_total = log(fma(exp({eta}), 1.0, family_shape));
-            log_density += dot_product(count_repeats, by_count) + dot_product(y, {eta})
-                - dot_product(y, log_total) - family_shape * sum(log_total);"""
+            vector[{rows.size}] log_total = log(fma({risk}, {exposure or 1.0}, family_shape));
+            log_density += dot_product(count_repeats, by_count)
+                - dot_product({rows.declare_y()}, log_total) - family_shape * sum(log_total);"""
 
     def _by_count(self, rows: StanRows) -> tuple[str, np.ndarray]:
         """lgamma is slow, so it runs once for each distinct count. Also gives each row's place."""
@@ -103,6 +106,7 @@ class NegativeBinomial(Poisson):
 
 class ZeroInflatedPoisson(Poisson):
     name = "zero_inflated_poisson"
+    has_total = False
     equation = "0 with probability zero_prob, else Poisson({exposure}exp(eta))"
 
     def extras(self, unit: float) -> list[Extra]:

@@ -4,6 +4,7 @@ import argparse
 import os
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from pgmkit import datasets, io
@@ -13,6 +14,7 @@ from pgmkit.formula import require_columns
 from pgmkit.graph import Graph
 from pgmkit.io.ids import match_ids
 from pgmkit.model import Model
+from pgmkit.priors import Normal
 from pgmkit.studies import run_study
 from pgmkit.studies.california import county_model
 from pgmkit.terms import bym2, rw1
@@ -36,13 +38,25 @@ def national_panel(path: Path) -> tuple[pd.DataFrame, Graph]:
 
 
 def national_model(panel: pd.DataFrame, graph: Graph) -> Model:
-    """Negative binomial deaths, with BYM2 and a time trend that all counties share."""
+    """Negative binomial deaths, with BYM2 and a time trend that all counties share.
+
+    The spatial effects of a component sum to zero. So each but the largest gets its own level, or
+    a low one would push up its counties without data. An island's effect is free already.
+    """
+    sizes, component = np.bincount(graph.component), graph.component[graph.locate(panel["fips"])]
+    observed = np.unique(component[panel["deaths"].notna()])
+    levels = {
+        f"component_of_{graph.nodes[graph.component == c][0]}": 1.0 * (component == c)
+        for c in observed
+        if sizes[c] > 1 and c != sizes.argmax()
+    }
     return Model(
-        "deaths ~ 1",
-        io.expected_counts(panel, "deaths", "population", time="date"),
+        f"deaths ~ {' + '.join(levels) or 1}",
+        io.expected_counts(panel, "deaths", "population", time="date").assign(**levels),
         family="negative_binomial",
         exposure="expected",
         terms=[bym2("fips", graph), rw1("date")],
+        priors={"beta": Normal(0, 1)},
     )
 
 

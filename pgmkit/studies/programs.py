@@ -3,7 +3,10 @@
 import sys
 from pathlib import Path
 
+import pandas as pd
+
 from pgmkit import datasets
+from pgmkit.graph import Graph
 from pgmkit.model import Model
 from pgmkit.regimes import Regimes
 from pgmkit.studies.california import county_model
@@ -22,11 +25,18 @@ def programs() -> dict[str, str]:
         "county": county_model(panel, graph),
         "study_spatial": spatial_model(panel, graph),
         "study_combined": combined_model(panel, graph),
-        "national": national_model(panel.assign(date=panel["biweek"]), graph),
+        "national": _national(),
         "bym2": Model("deaths ~ poverty", panel, exposure="expected", terms=disease_map),
         "poisson_hmm": Model("deaths ~ 1", panel, regimes=Regimes(2, time="biweek")),
     }
     return {f"{name}.stan": model.stan_code for name, model in models.items()}
+
+
+def _national() -> Model:
+    """Its program depends on the map's size and components too."""
+    graph = Graph.from_geometry(datasets.us_counties(), id="fips")
+    rows = pd.MultiIndex.from_product([graph.nodes, [1, 2]], names=["fips", "date"])
+    return national_model(rows.to_frame(index=False).assign(deaths=1, population=1), graph)
 
 
 if __name__ == "__main__":

@@ -118,7 +118,8 @@ class BoundTerm:
         self.axes: tuple[Axis, ...] = tuple(context.axes[column] for column in term.columns)
         self.code = Fragment(title)
         self.quantities: list[Quantity] = []
-        self.stan_effect: str | None = None  # what `eta` gains, for each row
+        self.is_on_grid = context.grid is not None
+        self.stan_effect: str | None = None  # what `eta` gains, by row or, on a grid, by level
         self.stan_noise_sd: str | None = None  # the sd of each row's own noise
         self.size = f"{prefix}_n"
         n_levels = int(np.prod(shape_of(self.axes)))
@@ -135,9 +136,9 @@ class BoundTerm:
         """Declare the finished effect, under the term's prefix, and add it to each row."""
         self.code.add_data(self.size, len(self.information))
         self.code.results.append(f"vector[{self.size}] {self.prefix};")
-        self.stan_effect = self.on_rows(self.prefix)
+        self.stan_effect = self.prefix if self.is_on_grid else self._on_rows(self.prefix)
 
-    def on_rows(self, effect: str) -> str:
+    def _on_rows(self, effect: str) -> str:
         index = self.code.add_index(f"{self.prefix}_level", self.level, "n_rows", "each row's")
         if self.weights is None:
             return f"{effect}[{index}]"

@@ -62,8 +62,13 @@ def declare_residual(term: BoundTerm, context: Context) -> str:
     """What all other terms leave of each level's rough location, times its information."""
     p, code, information = term.prefix, term.code, declare_information(term)
     weights = membership(term.level, len(term.information)) * context.precision
-    location = np.atleast_1d(weights @ context.location)  # SciPy drops a lone level's axis
+    own = context.location - (context.design.offset if term.is_on_grid else 0)
+    location = np.atleast_1d(weights @ own)  # SciPy drops a lone level's axis
     located = code.add_data(f"{p}_location", location, term.size)
+    if term.is_on_grid:
+        rest = f"{located} - {information} .* eta_first\n    - weighted_rest"
+        code.write(f"vector[{term.size}] {p}_residual = {rest};", late=True)
+        return f"{p}_residual"
     note = "the rows' rough precisions"
     predicted = code.add_sparse(f"{p}_weights", weights, f"{term.size}, n_rows", "eta", note)
     same = np.array_equal(term.level, np.arange(len(term.information)))
@@ -90,10 +95,12 @@ def write_unstructured(term: BoundTerm, residual: str | None, plus: str | None =
         residual = f"({residual} - {declare_information(term)} .* {plus})"
     text = stan_eps(own, f"vector[{term.size}]", residual and f"{own}_sds .* {residual}")
     text += f"{p} = {f'{plus} + ' if plus else ''}{own}_sds .* {own}_eps;\n"
-    if residual:
+    if residual and term.is_on_grid:
+        text += f"eta_first = eta_first + {p};"
+    elif residual:
         text += f"if ({p}_are_rows) {{\n  eta = eta + {p};\n}} else {{\n"
         text += f"  eta = eta + {term.stan_effect};\n}}"
-        term.stan_effect = None
+    term.stan_effect = None if residual else term.stan_effect
     term.code.write(text, late=bool(residual))
 
 

@@ -88,8 +88,8 @@ transformed parameters {
     }
     // -- Likelihood
     vector[n_rows] mu = eta;
-    vector[n_rows] row_lp = y .* mu - exp(mu);
-    log_density += sum(row_lp);
+    log_density += dot_product(y, mu);
+    log_density -= sum(exp(mu));
   }
 }
 model {

@@ -115,8 +115,8 @@ transformed parameters {
     vector[n_rows] mu = eta;
     vector[n_rows] row_eps = row_own + row_pull .* (row_location - mu);
     mu = mu + row_sd .* row_eps;
-    vector[n_rows] row_lp = y .* mu - exp(mu);
-    log_density += sum(row_lp);
+    log_density += dot_product(y, mu);
+    log_density -= sum(exp(mu));
     log_density += -0.5 * dot_self(row_eps);
   }
 }

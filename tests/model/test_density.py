@@ -121,6 +121,26 @@ def test_bym2_on_a_large_map(edges, n_periods):
     assert_exact(model, map_priors(model) | {"shape": of(stats.lognorm(2, scale=np.exp(2)))})
 
 
+@pytest.mark.parametrize("x_varies_with_both", [True, False])
+def test_a_grid_of_areas_and_periods(x_varies_with_both):
+    rows = cases.ragged(table())
+    model = cases.crossed(rows if x_varies_with_both else rows.assign(x=rows["wealth"] ** 2))
+    assert model.stan_data["n_rows"] == 8 * 5
+    assert bool(model.stan_data["X_rows"]) == x_varies_with_both
+    priors = map_priors(model) | default_regression(model, ["x", "wealth", "tide"])
+    priors |= {"rw1_sd": step_sd(oracle.walk(5, 1))}
+    assert_exact(model, priors | {"shape": of(stats.lognorm(2, scale=np.exp(2)))})
+
+
+def test_a_poisson_grid_without_exposure():
+    terms = [pk.icar("area", GRAPH), pk.iid("t"), pk.rw1("t")]
+    model = pk.Model("y ~ 1", cases.ragged(table()), terms=terms)
+    assert model.stan_data["n_first"] == 5
+    priors = {"intercept": default_intercept(crude_rate(observed(model), None))}
+    priors |= {"icar_sd": half_normal(1), "iid_sd": half_normal(1)}
+    assert_exact(model, priors | {"rw1_sd": step_sd(oracle.walk(5, 1))})
+
+
 @pytest.mark.parametrize("name", ["series", "series_3_states"])
 def test_one_chain(name):
     assert_exact(case(name), series_priors(case(name)))

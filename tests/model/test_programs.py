@@ -3,6 +3,7 @@
 import subprocess
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 from scipy.special import logit, logsumexp
@@ -41,6 +42,12 @@ def test_stanc_accepts_both_programs_and_keeps_the_fast_layout(name, tmp_path):
 
 def test_a_large_map_keeps_the_fast_layout(tmp_path):
     assert_fast_layout(cases.large_map(table(1)), tmp_path)
+
+
+@pytest.mark.parametrize("formula", ["y ~ 0", "y ~ 1", "y ~ 0 + x"])
+def test_a_grid_keeps_the_fast_layout(formula, tmp_path):
+    terms = [pk.bym2("area", GRAPH), pk.ar1("t")]
+    assert_fast_layout(pk.Model(formula, table(), terms=terms), tmp_path)
 
 
 def named(column, level="p"):
@@ -131,6 +138,34 @@ def test_the_stand_alone_program_is_the_same_density(name):
     gradient[:, at] = (gradient[:, at] + probits) / stretch + 1 - 2 * share
     assert np.ptp(own_density - density) < 1e-8
     np.testing.assert_allclose(own_gradient, gradient[:, order], atol=1e-8)
+
+
+def test_a_grid_has_the_density_and_the_coordinates_of_its_rows(monkeypatch):
+    grid, rng = case("crossed"), np.random.default_rng(3)
+    monkeypatch.setattr("pgmkit.crossed._MOST_CELLS_A_ROW", 0)
+    by_row = grid.with_data(grid.data)
+    assert by_row.stan_code != grid.stan_code
+    with probing(grid) as one, probing(by_row) as other:
+        points = np.array([one.point(rng) for _ in range(5)])
+        (density, gradient), theirs = one.stan.log_prob(points), other.stan.log_prob(points)
+    assert np.ptp(density - theirs[0]) < 1e-8
+    np.testing.assert_allclose(gradient, theirs[1], atol=1e-8)
+
+
+@pytest.mark.parametrize(
+    ("changed", "more"),
+    [
+        (lambda rows: pd.concat([rows, rows]).assign(sex=np.repeat([1, 2], 35)), {"strata": "sex"}),
+        (lambda rows: rows.iloc[::3], {}),
+        (cases.suppressed, {"suppressed": (1, 4)}),
+        (lambda rows: rows, {"family": "zero_inflated_poisson"}),
+    ],
+    ids=["two rows in a cell", "mostly empty", "intervals", "another family"],
+)
+def test_rows_that_are_no_grid_are_scored_one_by_one(changed, more):
+    terms = [pk.bym2("area", GRAPH), pk.rw1("t")]
+    assert pk.Model("y ~ x", table(), terms=terms).bound.context.grid
+    assert pk.Model("y ~ x", changed(table()), terms=terms, **more).bound.context.grid is None
 
 
 def numpy_log_likelihood(bound, draws):
