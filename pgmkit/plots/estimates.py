@@ -41,10 +41,12 @@ def coefficients(
 
 @styled
 def area_risks(fit: "Fit", *, names: str | None = None, outcome: str | None = None) -> Figure:
-    """Each area's risk over all periods, in order. It needs no map."""
+    """Each area's risk over all periods, in order, with areas without data last. Needs no map."""
     results = Results(fit, outcome)
     table = results.by_area("risk").assign(name=results.names(results.areas, names))
-    table = table.dropna().sort_values("mean", ascending=False)
+    table.loc[results.lacks_data, "name"] += " (no data)"
+    table = table.assign(lacks_data=results.lacks_data).dropna()
+    table = table.sort_values(["lacks_data", "mean"], ascending=[True, False])
     figure, ax = _intervals(table, list(table["name"]), 1.0 if results.is_relative else None)
     if results.is_relative:
         ax.set_xscale("log")

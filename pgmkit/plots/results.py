@@ -79,6 +79,13 @@ class Results:
         return self.panel.axes[str(self.spec.area_column)]
 
     @property
+    def lacks_data(self) -> np.ndarray:
+        """For each area, whether no outcome of its own informs its risk."""
+        rows = self.data()
+        seen = rows.index[rows["lower"].notna() & (rows["weight"] > 0)]
+        return ~self.areas.labels.isin(seen.get_level_values(self.areas.name))
+
+    @property
     def periods(self) -> Axis:
         if self.spec.time_column is None:
             raise ModelError("This plot needs a model with periods. Give pk.Model time=.")

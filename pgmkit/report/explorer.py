@@ -97,6 +97,7 @@ def _outcome(results: Results, threshold: float) -> dict[str, Any]:
         "layers": layers,
         "values": {name: np.ascontiguousarray(each) for name, each in values.items()},
         "suppressed": np.flatnonzero(suppressed),
+        "lacksData": results.lacks_data,
     }
 
 

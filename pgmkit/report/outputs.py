@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import matplotlib.pyplot as plt
+import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
@@ -106,13 +107,19 @@ def _tables(results: Results, threshold: float) -> Iterator[tuple[str, pd.DataFr
     yield "summary.csv", results.whole("summary")
     yield "risk.csv", risk()
     if results.has_areas:
-        yield "risk_by_area.csv", risk(by=(results.areas.name,))
+        yield "risk_by_area.csv", _with_has_data(results, risk(by=(results.areas.name,)))
     if results.model.chains:
         probs = results.whole("state_probs", kind="smoothed")
         table = probs.rename(columns="smoothed_probability_{}".format)
         yield "regimes.csv", table.assign(best_path=results.whole("viterbi")["state"].to_numpy())
     if results.fit.diagnostics.multimodal:
         yield "modes.csv", results.fit.diagnostics.modes.rename_axis("parameter")
+
+
+def _with_has_data(results: Results, by_area: pd.DataFrame) -> pd.DataFrame:
+    """Its rows are each area's outcomes in turn."""
+    lacks = [Results(results.fit, outcome).lacks_data for outcome in results.spec.outcomes]
+    return by_area.assign(has_data=~np.column_stack(lacks).ravel())
 
 
 def _figures(results: Results, names: str | None) -> Iterator[tuple[str, Figure]]:

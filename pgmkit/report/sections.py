@@ -7,13 +7,14 @@ import pandas as pd
 
 from pgmkit import explore, plots
 from pgmkit.convergence import MAX_RHAT, MIN_ESS
-from pgmkit.errors import DataError, ModelError
+from pgmkit.errors import DataError, ModelError, listing
 from pgmkit.plots.checks import FEWEST_FOR_ESS
 from pgmkit.plots.estimates import slope_names
 from pgmkit.plots.maps import has_parts
 from pgmkit.plots.results import Results, texts
 from pgmkit.report.blocks import Block, Picture, Table, Text
 
+_MOST_NAMED = 40
 _MOST_LOO_ROWS = 50_000
 _MOST_EFFECT_LEVELS = 500_000
 
@@ -49,6 +50,11 @@ def effects(results: Results) -> Iterator[Block]:
 def risks(results: Results, names: str | None) -> Iterator[Block]:
     """What stands beside the interactive map, and in its place where scripts are off."""
     fit, outcome = results.fit, results.outcome
+    if len(unseen := np.array(results.names(results.areas, names))[results.lacks_data]):
+        yield Text(
+            f"Areas with no data on {outcome}: {listing(unseen, _MOST_NAMED)}. Any risk shown for "
+            "them is the model's prediction, and they are listed last."
+        )
     if results.graph() is None:
         yield Picture.of(plots.area_risks, fit, names=names, outcome=outcome)
     elif results.has_periods and len(results.periods) > 1:

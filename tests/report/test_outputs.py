@@ -35,6 +35,10 @@ def test_a_folder_holds_one_fit_only(tmp_path):
     np.testing.assert_allclose(risk["mean"], load(tmp_path / "fit.nc").risk()["mean"])
     np.testing.assert_allclose(risk["probability_above_1"], fit.exceedance()["probability"])
     assert "caution" not in risk
+    by_area = pd.read_csv(tmp_path / "risk_by_area.csv", index_col="area")
+    assert (
+        set(by_area.index[by_area["has_data"]]) == set(fit.model.data["area"]) < set(by_area.index)
+    )
 
     written = write_outputs(invented_fit(cases.case("map")), tmp_path)
     assert set(tmp_path.iterdir()) == {*written, tmp_path / "mine.csv"}

@@ -2,9 +2,11 @@
 
 import re
 
+import numpy as np
 import pytest
 
 import pgmkit as pk
+from pgmkit import plots
 from tests import cases
 from tests.invented import in_a_row, invented_fit, mapped_county, tame
 
@@ -67,6 +69,20 @@ def test_the_map_shows_the_fits_numbers(opened):
     assert page.text_content("#series").startswith("f: Relative risk")
     page.click("#play")
     page.wait_for_function("() => document.getElementById('period').value !== 't 2'")
+
+
+def test_an_area_without_data_is_marked_and_listed_last(opened):
+    rows = cases.table(3, "abcd").assign(y=lambda rows: rows["y"].where(rows["area"] != "b"))
+    model = cases.crossed(rows, in_a_row("abcd"))
+    values = tame(model) | {"bym2": np.array([0.0, 3, 0, 0])}
+    fit = invented_fit(model, values=values)
+    assert fit.risk(by="area")["mean"].idxmax() == "b"
+    page = opened(fit)
+    assert page.locator("#ranking tbody th").last.inner_text() == "b"
+    assert "Observed y: no data" in tip(page, 1)
+    assert "no data" not in tip(page, 0)
+    assert "Areas with no data on y: b." in page.inner_text("#areas")
+    assert plots.area_risks(fit).axes[0].get_yticklabels()[-1].get_text() == "b (no data)"
 
 
 def test_users_text_stays_text(opened):

@@ -54,17 +54,18 @@ function colour(area) {
 
 // [label, short label, text] for all that is known of an area in the chosen period.
 function facts(area) {
-  const { layers, name, suppressed } = view.outcome;
+  const { layers, name, suppressed, lacksData } = view.outcome;
   const [risk, chance, , state] = layers;
   const [lower, upper] = ["lower", "upper"].map((key) => value(key, area));
   const isHidden = suppressed.has(area * nSteps + view.step);
   const hidden = view.step || nSteps === 1 ? "suppressed" : "partly suppressed";
+  const observed = lacksData[area] ? "no data" : shown(value("observed", area));
   return [
     [risk.label, "Mean", estimate(value("mean", area))],
     ["95% interval", "95% interval", lower === null ? "–" : `${estimate(lower)} to ${estimate(upper)}`],
     [chance.label, `Above ${brief(view.outcome.reference)}`, percent(value("chance", area))],
     ...(state ? [[state.label, `State ${data.nStates}`, percent(value("state", area))]] : []),
-    [`Observed ${name}`, "Observed", isHidden ? hidden : shown(value("observed", area))],
+    [`Observed ${name}`, "Observed", isHidden ? hidden : observed],
   ];
 }
 
@@ -75,9 +76,11 @@ function drawLegend() {
   byId("legend").replaceChildren(...labels);
 }
 
+// An area without data is only predicted, so it follows those that have some.
 function ranked() {
+  const { lacksData } = view.outcome;
   const rank = (area) => value(layer().key, area) ?? -Number.MAX_VALUE;
-  return data.ids.map((_, area) => area).sort((a, b) => rank(b) - rank(a));
+  return data.ids.map((_, area) => area).sort((a, b) => lacksData[a] - lacksData[b] || rank(b) - rank(a));
 }
 
 function drawTable() {
