@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from pgmkit.assemble.panel import Panel
 from pgmkit.batch import check_named, status, warn_unless_converged
 from pgmkit.errors import DataError, ModelError
 from pgmkit.fit import Fit
-from pgmkit.formula import require_columns
-from pgmkit.panel import Panel
 from pgmkit.posterior.loo import leave_one_out, standard_error
+from pgmkit.rows.formula import require_columns
 from pgmkit.specification import ROW
 
 

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from pgmkit import stan_source
 from pgmkit.assemble import BoundModel
 from pgmkit.description import describe
 from pgmkit.posterior.likelihood import log_likelihood
+from pgmkit.program import source
 from pgmkit.regimes import Regimes
 from pgmkit.sampling.run import Settings
 from pgmkit.sampling.sample import sample
@@ -77,11 +77,11 @@ class Model:
     @property
     def stan_code(self) -> str:
         """A stand-alone program, for any Stan interface."""
-        return stan_source.stan_code(self.bound.fragments)
+        return source.stan_code(self.bound.fragments)
 
     @property
     def stan_data(self) -> dict[str, Any]:
-        return stan_source.stan_data(self.bound.fragments)
+        return source.stan_data(self.bound.fragments)
 
     def simulate(
         self, values: Mapping[str, Any] | None = None, seed: int | None = None

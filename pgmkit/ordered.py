@@ -5,7 +5,7 @@ from scipy import sparse
 
 from pgmkit.errors import ModelError
 from pgmkit.priors import POSITIVE, REAL, Fixed
-from pgmkit.program import Fragment, Parameter
+from pgmkit.program.fragments import Fragment, Parameter
 from pgmkit.variables import Quantity
 
 _MOST_REJECTIONS = 200

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pgmkit.errors import ModelError, listing
-from pgmkit.formula import split_formula
 from pgmkit.graph import Graph
 from pgmkit.regimes import Regimes
+from pgmkit.rows.formula import split_formula
 from pgmkit.terms import Term
 
 OUTCOME = "outcome"  # the column that tells several outcomes apart, once they are stacked

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from pgmkit.axes import Axis, shape_of
 from pgmkit.errors import DataError, ModelError
 from pgmkit.io.ids import match_ids
 from pgmkit.priors import POSITIVE, REAL, Fixed, Prior, Range
-from pgmkit.program import Fragment, Parameter
+from pgmkit.program.fragments import Fragment, Parameter
+from pgmkit.rows.axes import Axis, shape_of
 
 Draws = Mapping[str, np.ndarray]  # by public name, each (draw, *dims)
 Values = dict[str, np.ndarray]  # one draw

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from pgmkit.errors import DataError, ModelError, listing
-from pgmkit.formula import refuse_rows
 from pgmkit.io.expected import expected_counts
 from pgmkit.model import Model
+from pgmkit.rows.formula import refuse_rows
 from pgmkit.specification import OUTCOME, ROW
 
 

@@ -7,7 +7,7 @@ from typing import ClassVar, Literal
 import numpy as np
 
 from pgmkit.priors import Prior, Range
-from pgmkit.program import Fragment
+from pgmkit.program.fragments import Fragment
 
 Array = np.ndarray
 Extras = Mapping[str, Array]  # the family's own parameters, and "trials"; each broadcasts with eta

@@ -8,10 +8,10 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import pandas as pd
 
-from pgmkit.axes import Axis
 from pgmkit.errors import ConvergenceWarning, ModelError, listing
-from pgmkit.formula import require_columns
 from pgmkit.graph import Graph
+from pgmkit.rows.axes import Axis
+from pgmkit.rows.formula import require_columns
 from pgmkit.specification import OUTCOME, ROW
 
 if TYPE_CHECKING:

@@ -8,11 +8,11 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from pgmkit.axes import Axis
 from pgmkit.errors import ModelError
 from pgmkit.plots import style
 from pgmkit.plots.results import Results, grid, only, position
 from pgmkit.plots.style import Scale, finished, plain, styled
+from pgmkit.rows.axes import Axis
 
 if TYPE_CHECKING:
     from pgmkit.fit import Fit

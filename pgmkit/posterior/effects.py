@@ -7,10 +7,10 @@ import pandas as pd
 import xarray as xr
 
 from pgmkit.assemble import BoundModel
-from pgmkit.axes import shape_of
 from pgmkit.errors import ModelError, listing
 from pgmkit.posterior.batches import Posterior, draw_count
 from pgmkit.posterior.tables import check_choice, describe, index_of
+from pgmkit.rows.axes import shape_of
 from pgmkit.terms import BoundTerm
 from pgmkit.terms.convolution import Convolution
 from pgmkit.variables import Draws

@@ -10,13 +10,13 @@ import pandas as pd
 
 from pgmkit import hmm
 from pgmkit.assemble import BoundModel
-from pgmkit.axes import Axis
-from pgmkit.design import Design
 from pgmkit.errors import DataError, LimitError
-from pgmkit.formula import refuse_rows
 from pgmkit.posterior.batches import Batch, Posterior
 from pgmkit.posterior.predictor import Predictor
 from pgmkit.regimes import Chains, Layout
+from pgmkit.rows.axes import Axis
+from pgmkit.rows.design import Design
+from pgmkit.rows.formula import refuse_rows
 from pgmkit.specification import ROW
 
 MAX_HORIZON = 10_000

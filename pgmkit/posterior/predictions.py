@@ -8,12 +8,12 @@ import pandas as pd
 
 from pgmkit.assemble import BoundModel
 from pgmkit.errors import ModelError
-from pgmkit.formula import refuse_rows
 from pgmkit.posterior.batches import Posterior
 from pgmkit.posterior.new_rows import NewRows, series_of
 from pgmkit.posterior.predictor import Predictor
 from pgmkit.posterior.risks import new_risk_draws
 from pgmkit.posterior.tables import By, Groups, check_choice, describe
+from pgmkit.rows.formula import refuse_rows
 from pgmkit.specification import ROW
 
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from pgmkit.assemble import BoundModel
-from pgmkit.design import Design
 from pgmkit.posterior import noise
+from pgmkit.rows.design import Design
 from pgmkit.variables import Draws
 
 

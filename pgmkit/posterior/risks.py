@@ -7,12 +7,12 @@ import pandas as pd
 from scipy.special import expit
 
 from pgmkit.assemble import BoundModel
-from pgmkit.design import Design
 from pgmkit.errors import ModelError
-from pgmkit.formula import numeric_column, refuse_rows
 from pgmkit.posterior.batches import Posterior
 from pgmkit.posterior.new_rows import NewRows
 from pgmkit.posterior.tables import By, Groups, describe, grouping_columns, index_of
+from pgmkit.rows.design import Design
+from pgmkit.rows.formula import numeric_column, refuse_rows
 from pgmkit.specification import OUTCOME, ROW
 
 _INVERSE_LINKS = {"log": np.exp, "logit": expit, "identity": np.asarray}

@@ -5,12 +5,12 @@ import pandas as pd
 
 from pgmkit import hmm
 from pgmkit.assemble import BoundModel
-from pgmkit.axes import state_axis
 from pgmkit.errors import ModelError
 from pgmkit.posterior.batches import Batch, Posterior
 from pgmkit.posterior.tables import check_choice, describe, index_of
-from pgmkit.program import membership
+from pgmkit.program.fragments import membership
 from pgmkit.regimes.layout import Layout
+from pgmkit.rows.axes import state_axis
 
 _KINDS = {"smoothed": hmm.smooth, "filtered": hmm.filtered}
 

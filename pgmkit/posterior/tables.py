@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from pgmkit.axes import Axis
+from pgmkit.assemble.panel import Panel
 from pgmkit.errors import ModelError, listing
-from pgmkit.formula import require_columns
-from pgmkit.panel import Panel
 from pgmkit.posterior.summary import interval_ends
-from pgmkit.program import membership
+from pgmkit.program.fragments import membership
+from pgmkit.rows.axes import Axis
+from pgmkit.rows.formula import require_columns
 from pgmkit.specification import OUTCOME
 
 By = str | Sequence[str] | None

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from pgmkit import hmm
-from pgmkit.axes import Axis, state_axis
-from pgmkit.design import Design
 from pgmkit.errors import ModelError
 from pgmkit.priors import Fixed, Normal
-from pgmkit.program import Fragment, lines
+from pgmkit.program.fragments import Fragment, lines
 from pgmkit.regimes.layout import Layout
 from pgmkit.regimes.options import Regimes
 from pgmkit.regimes.probabilities import Probabilities, simplex_variable
+from pgmkit.rows.axes import Axis, state_axis
+from pgmkit.rows.design import Design
 from pgmkit.variables import Draws, Quantity, Values, Variable
 
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pgmkit.axes import Axis
-from pgmkit.design import Design
 from pgmkit.errors import LimitError
-from pgmkit.program import membership
+from pgmkit.program.fragments import membership
+from pgmkit.rows.axes import Axis
+from pgmkit.rows.design import Design
 
 MAX_CELLS = 20_000_000
 

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
-from pgmkit.axes import Axis, shape_of
 from pgmkit.errors import ModelError
 from pgmkit.priors import POSITIVE, UNIT, Dirichlet, Fixed, HalfNormal
-from pgmkit.program import Fragment, Parameter
+from pgmkit.program.fragments import Fragment, Parameter
+from pgmkit.rows.axes import Axis, shape_of
 from pgmkit.variables import Quantity, Values, Variable
 
 

@@ -15,12 +15,12 @@ from matplotlib.figure import Figure
 
 from pgmkit import plots
 from pgmkit.errors import ConvergenceWarning, StorageError
-from pgmkit.formula import require_columns
 from pgmkit.io import write_csv
 from pgmkit.io.files import FilePath
 from pgmkit.paths import replacing
 from pgmkit.plots.results import Results
 from pgmkit.report import write_report
+from pgmkit.rows.formula import require_columns
 
 if TYPE_CHECKING:
     from pgmkit.fit import Fit

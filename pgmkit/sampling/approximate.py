@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from pgmkit.assemble.likelihood import NOISE
 from pgmkit.errors import LimitError
-from pgmkit.likelihood import NOISE
 from pgmkit.sampling import modes
 from pgmkit.sampling.curvature import covariance_root, curvature
 from pgmkit.sampling.space import Metric

@@ -11,10 +11,10 @@ import numpy as np
 
 from pgmkit import hmm
 from pgmkit.assemble import BoundModel
-from pgmkit.likelihood import NOISE
+from pgmkit.assemble.likelihood import NOISE
 from pgmkit.priors import Normal
+from pgmkit.program.standardise import posterior_pull, posterior_width
 from pgmkit.sampling.space import Space
-from pgmkit.standardise import posterior_pull, posterior_width
 from pgmkit.terms.base import BoundTerm, GaussianLevels
 from pgmkit.variables import Values
 

@@ -14,12 +14,12 @@ from scipy.interpolate import BarycentricInterpolator, CubicSpline
 
 from pgmkit import hmm
 from pgmkit.assemble import BoundModel
-from pgmkit.likelihood import NOISE
+from pgmkit.assemble.likelihood import NOISE
 from pgmkit.posterior.batches import Batch
+from pgmkit.program.standardise import posterior_pull, posterior_width
 from pgmkit.sampling.jumps import Jumps
 from pgmkit.sampling.levels import LevelProposal
 from pgmkit.sampling.space import Space
-from pgmkit.standardise import posterior_pull, posterior_width
 from pgmkit.terms.base import BoundTerm
 from pgmkit.variables import Values
 

@@ -12,6 +12,7 @@ from pgmkit.assemble import BoundModel
 from pgmkit.convergence import MIN_ESS
 from pgmkit.errors import ModelError
 from pgmkit.mixing import Mixing
+from pgmkit.program.source import preconditioned_code, stan_data
 from pgmkit.sampling import approximate
 from pgmkit.sampling.checkpoint import Checkpoint
 from pgmkit.sampling.jumps import jumps_for
@@ -21,7 +22,6 @@ from pgmkit.sampling.run import Run, Settings
 from pgmkit.sampling.space import Space
 from pgmkit.sampling.target import Target
 from pgmkit.sampling.workers import Workers
-from pgmkit.stan_source import preconditioned_code, stan_data
 
 _APPROXIMATIONS = {"laplace": approximate.laplace, "pathfinder": approximate.pathfinder}
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from pgmkit.program import Parameter
+from pgmkit.program.fragments import Parameter
 
 MAX_DENSE = 400  # beyond this, the dense map costs more for each gradient than it saves
 

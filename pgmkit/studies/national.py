@@ -10,11 +10,11 @@ import pandas as pd
 from pgmkit import datasets, io
 from pgmkit.batch import fit_many
 from pgmkit.errors import DataError, listing
-from pgmkit.formula import require_columns
 from pgmkit.graph import Graph
 from pgmkit.io.ids import match_ids
 from pgmkit.model import Model
 from pgmkit.priors import Normal
+from pgmkit.rows.formula import require_columns
 from pgmkit.studies import run_study
 from pgmkit.studies.california import county_model
 from pgmkit.terms import bym2, rw1

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from scipy.fft import dct
 
-from pgmkit.axes import shape_of
-from pgmkit.design import Context
 from pgmkit.errors import ModelError
 from pgmkit.priors import Fixed, Uniform
+from pgmkit.rows.axes import shape_of
+from pgmkit.rows.design import Context
 from pgmkit.terms import fields
 from pgmkit.terms.base import BoundTerm, SpatialTerm, TemporalTerm
 from pgmkit.terms.car import add_dependence

@@ -5,12 +5,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from pgmkit.axes import Axis, shape_of
-from pgmkit.design import Context, Design
 from pgmkit.errors import LimitError, ModelError
 from pgmkit.graph import Graph
 from pgmkit.priors import POSITIVE, Fixed, HalfNormal, Prior, Range
-from pgmkit.program import Fragment
+from pgmkit.program.fragments import Fragment
+from pgmkit.rows.axes import Axis, shape_of
+from pgmkit.rows.design import Context, Design
 from pgmkit.variables import Draws, Quantity, Values, Variable
 
 MAX_LEVELS = 2_000_000

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pgmkit.design import Context
+from pgmkit.rows.design import Context
 from pgmkit.terms.base import BoundTerm, SpatialTerm
 from pgmkit.terms.convolution import Convolution
 from pgmkit.terms.structures import Intrinsic

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from pgmkit.design import Context, Design
 from pgmkit.errors import ModelError
 from pgmkit.priors import UNIT, Beta, PCRho
+from pgmkit.rows.design import Context, Design
 from pgmkit.terms import fields
 from pgmkit.terms.base import BoundTerm, SpatialTerm, is_fixed
 from pgmkit.terms.convolution import Convolution

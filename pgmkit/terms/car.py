@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from pgmkit.design import Context
 from pgmkit.errors import ModelError
 from pgmkit.priors import UNIT, Fixed, Uniform
+from pgmkit.rows.design import Context
 from pgmkit.terms import fields
 from pgmkit.terms.base import BoundTerm, SpatialTerm
 from pgmkit.terms.structures import Proper, incidence

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import spsolve
 
-from pgmkit.design import Context
+from pgmkit.rows.design import Context
 from pgmkit.terms import fields
 from pgmkit.terms.base import BoundTerm, GaussianLevels
 from pgmkit.terms.sketch import Guess

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from pgmkit.design import Context
 from pgmkit.graph import Graph
-from pgmkit.program import membership
-from pgmkit.standardise import posterior_width, stan_eps, stan_standard_normal, stan_width
+from pgmkit.program.fragments import membership
+from pgmkit.program.standardise import posterior_width, stan_eps, stan_standard_normal, stan_width
+from pgmkit.rows.design import Context
 from pgmkit.terms.base import BoundTerm, GaussianLevels, refuse_over
 from pgmkit.terms.structures import Intrinsic
 

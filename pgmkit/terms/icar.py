@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pgmkit.design import Context
+from pgmkit.rows.design import Context
 from pgmkit.terms.base import BoundTerm, SpatialTerm
 from pgmkit.terms.fields import declare_information, write_icar
 from pgmkit.terms.structures import Intrinsic

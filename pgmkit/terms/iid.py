@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from pgmkit.axes import shape_of
-from pgmkit.design import Context
+from pgmkit.rows.axes import shape_of
+from pgmkit.rows.design import Context
 from pgmkit.terms import fields
 from pgmkit.terms.base import BoundTerm, GaussianLevels, Term
 from pgmkit.variables import Draws, Values

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from pgmkit.axes import shape_of
-from pgmkit.design import Context
 from pgmkit.errors import ModelError
-from pgmkit.standardise import stan_standard_normal
+from pgmkit.program.standardise import stan_standard_normal
+from pgmkit.rows.axes import shape_of
+from pgmkit.rows.design import Context
 from pgmkit.terms import fields
 from pgmkit.terms.base import BoundTerm, SpatialTerm
 from pgmkit.terms.iid import Independent

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from pgmkit.design import Context, Design
 from pgmkit.errors import ModelError
+from pgmkit.rows.design import Context, Design
 from pgmkit.terms.base import BoundTerm, Term
 from pgmkit.variables import Draws, Variable
 

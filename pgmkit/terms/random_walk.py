@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from pgmkit.design import Context
 from pgmkit.errors import ModelError
 from pgmkit.priors import REAL, Normal
+from pgmkit.rows.design import Context
 from pgmkit.terms import fields
 from pgmkit.terms.base import BoundTerm, TemporalTerm
 from pgmkit.terms.structures import diagonalised, typical_size, walk_root, walked_on

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from pgmkit.design import Context
 from pgmkit.errors import ModelError
 from pgmkit.graph import Graph
+from pgmkit.rows.design import Context
 from pgmkit.terms import fields
 from pgmkit.terms.base import BoundTerm, TemporalTerm
 from pgmkit.terms.structures import Intrinsic, diagonalised, typical_size

@@ -6,8 +6,8 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import spsolve
 
-from pgmkit.design import Context
 from pgmkit.graph import Graph
+from pgmkit.rows.design import Context
 from pgmkit.terms.base import BoundTerm
 from pgmkit.terms.structures import Intrinsic
 

@@ -6,7 +6,7 @@ the data's precision with the unstructured part integrated out, and declare `<pr
 
 import numpy as np
 
-from pgmkit.standardise import stan_eps, stan_width
+from pgmkit.program.standardise import stan_eps, stan_width
 from pgmkit.terms import fields
 from pgmkit.terms.base import BoundTerm
 from pgmkit.terms.sketch import Guess

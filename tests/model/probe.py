@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pgmkit.likelihood import NOISE
+from pgmkit.assemble.likelihood import NOISE
 from pgmkit.sampling.sample import target_of
 from pgmkit.sampling.space import Metric
 from pgmkit.sampling.target import Target

@@ -10,10 +10,10 @@ from scipy.special import logit, logsumexp
 
 import pgmkit as pk
 from pgmkit import hmm
+from pgmkit.program.source import preconditioned_code
 from pgmkit.sampling.sample import target_of
 from pgmkit.sampling.space import Metric
 from pgmkit.stan_backend import Session, compile_program, find_toolchain
-from pgmkit.stan_source import preconditioned_code
 from tests import cases
 from tests.cases import BUILDERS, GRAPH, case, table
 from tests.model.oracle import Oracle
@@ -142,7 +142,7 @@ def test_the_stand_alone_program_is_the_same_density(name):
 
 def test_a_grid_has_the_density_and_the_coordinates_of_its_rows(monkeypatch):
     grid, rng = case("crossed"), np.random.default_rng(3)
-    monkeypatch.setattr("pgmkit.crossed._MOST_CELLS_A_ROW", 0)
+    monkeypatch.setattr("pgmkit.assemble.crossed._MOST_CELLS_A_ROW", 0)
     by_row = grid.with_data(grid.data)
     assert by_row.stan_code != grid.stan_code
     with probing(grid) as one, probing(by_row) as other:

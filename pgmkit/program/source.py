@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from pgmkit.paths import bundled
-from pgmkit.program import Fragment, Parameter, indented, lines, stan_type
+from pgmkit.program.fragments import Fragment, Parameter, indented, lines, stan_type
 
 
 def stan_data(fragments: Sequence[Fragment]) -> dict[str, Any]:

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from pgmkit.design import Context
+from pgmkit.assemble.panel import Panel
 from pgmkit.errors import DataError
-from pgmkit.panel import Panel
+from pgmkit.rows.design import Context
 from pgmkit.specification import OUTCOME
 
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pgmkit.axes import Axis, shape_of
-from pgmkit.grid import Grid
+from pgmkit.rows.axes import Axis, shape_of
+from pgmkit.rows.grid import Grid
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +51,7 @@ class Context:
     level: np.ndarray  # the intercept of a model with nothing else, for each outcome
     unit: np.ndarray  # how far the linear predictor may vary, for each outcome
     has_regimes: bool
-    grid: Grid | None = None  # if the likelihood is written for one: see `crossed`
+    grid: Grid | None = None  # if the likelihood is written for one: see `assemble.crossed`
 
     @property
     def outcome_axes(self) -> tuple[Axis, ...]:

@@ -6,12 +6,18 @@ from copy import deepcopy
 import numpy as np
 import pandas as pd
 
-from pgmkit.axes import Axis
-from pgmkit.design import Design
 from pgmkit.errors import DataError, LimitError, ModelError, listing
 from pgmkit.families import Family
-from pgmkit.formula import Covariates, numeric_column, refuse_rows, require_columns, split_formula
 from pgmkit.io.counts import parse_outcome
+from pgmkit.rows.axes import Axis
+from pgmkit.rows.design import Design
+from pgmkit.rows.formula import (
+    Covariates,
+    numeric_column,
+    refuse_rows,
+    require_columns,
+    split_formula,
+)
 from pgmkit.specification import OUTCOME, ROW, Specification
 
 MAX_ROWS = 5_000_000

@@ -5,20 +5,20 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from pgmkit import identifiability
-from pgmkit.axes import state_axis
-from pgmkit.crossed import crossed_likelihood, grid_for
-from pgmkit.design import Design
+from pgmkit.assemble import identifiability
+from pgmkit.assemble.crossed import crossed_likelihood, grid_for
+from pgmkit.assemble.intercepts import Intercepts
+from pgmkit.assemble.likelihood import Sum, likelihood
+from pgmkit.assemble.observations import Observations
+from pgmkit.assemble.panel import Panel
+from pgmkit.assemble.rough import rough_context
+from pgmkit.assemble.slopes import Slopes
 from pgmkit.errors import ModelError, listing
 from pgmkit.families import family_named
-from pgmkit.intercepts import Intercepts
-from pgmkit.likelihood import Sum, likelihood
-from pgmkit.observations import Observations
-from pgmkit.panel import Panel
-from pgmkit.program import Fragment
+from pgmkit.program.fragments import Fragment
 from pgmkit.regimes import Chains, Layout
-from pgmkit.rough import rough_context
-from pgmkit.slopes import Slopes
+from pgmkit.rows.axes import state_axis
+from pgmkit.rows.design import Design
 from pgmkit.specification import ROW, Specification
 from pgmkit.terms import BoundTerm, Term
 from pgmkit.variables import Draws, Variable

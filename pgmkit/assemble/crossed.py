@@ -6,14 +6,14 @@ keeps three vectors as long as the rows in place of eight, and indexes none of t
 
 import numpy as np
 
-from pgmkit.design import Context
-from pgmkit.grid import Grid
-from pgmkit.intercepts import Intercepts
-from pgmkit.likelihood import Sum
-from pgmkit.observations import Observations
-from pgmkit.panel import Panel
-from pgmkit.program import Fragment
-from pgmkit.slopes import Slopes
+from pgmkit.assemble.intercepts import Intercepts
+from pgmkit.assemble.likelihood import Sum
+from pgmkit.assemble.observations import Observations
+from pgmkit.assemble.panel import Panel
+from pgmkit.assemble.slopes import Slopes
+from pgmkit.program.fragments import Fragment
+from pgmkit.rows.design import Context
+from pgmkit.rows.grid import Grid
 from pgmkit.terms import BoundTerm, Term
 
 _MOST_CELLS_A_ROW = 3  # an empty cell costs about a third of a row that is scored on its own

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from pgmkit.axes import Axis
-from pgmkit.design import Context, Design
 from pgmkit.errors import ModelError, listing
 from pgmkit.ordered import Ascending
 from pgmkit.priors import Normal
-from pgmkit.program import Fragment
+from pgmkit.program.fragments import Fragment
+from pgmkit.rows.axes import Axis
+from pgmkit.rows.design import Context, Design
 from pgmkit.variables import Draws, Quantity, Values, Variable
 
 _DEFAULT_WIDTH = 1.5  # units of the linear predictor, for one sd of a covariate

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy import sparse
 
-from pgmkit.design import Context
-from pgmkit.observations import Observations
-from pgmkit.program import Fragment, indented, lines, membership
+from pgmkit.assemble.observations import Observations
+from pgmkit.program.fragments import Fragment, indented, lines, membership
+from pgmkit.program.standardise import stan_width
 from pgmkit.regimes import Chains
-from pgmkit.standardise import stan_width
+from pgmkit.rows.design import Context
 
 NOISE = "row_z"
 

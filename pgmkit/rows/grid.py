@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pgmkit.axes import Axis, shape_of
+from pgmkit.rows.axes import Axis, shape_of
 
 
 @dataclass(frozen=True, eq=False)

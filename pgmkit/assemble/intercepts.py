@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from pgmkit.axes import Axis, shape_of
-from pgmkit.design import Context, Design
+from pgmkit.assemble.slopes import Slopes
 from pgmkit.errors import ModelError
 from pgmkit.ordered import Ascending, accumulated
 from pgmkit.priors import POSITIVE, HalfNormal, Normal
-from pgmkit.program import Fragment, Parameter, entry
-from pgmkit.slopes import Slopes
-from pgmkit.standardise import stan_standard_normal
+from pgmkit.program.fragments import Fragment, Parameter, entry
+from pgmkit.program.standardise import stan_standard_normal
+from pgmkit.rows.axes import Axis, shape_of
+from pgmkit.rows.design import Context, Design
 from pgmkit.variables import Draws, Quantity, Values, Variable
 
 _DEFAULT_WIDTH = 2.5  # units of the linear predictor

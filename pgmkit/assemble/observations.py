@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from pgmkit.axes import Axis, shape_of
-from pgmkit.design import Context, Design
 from pgmkit.families import Family
 from pgmkit.families.base import StanRows
 from pgmkit.ordered import Ascending
-from pgmkit.program import Fragment, entry, lines, membership
+from pgmkit.program.fragments import Fragment, entry, lines, membership
+from pgmkit.rows.axes import Axis, shape_of
+from pgmkit.rows.design import Context, Design
 from pgmkit.variables import Draws, Quantity, Values, Variable
 
 

@@ -6,10 +6,10 @@ from itertools import combinations
 import numpy as np
 from scipy import linalg
 
-from pgmkit.design import Context
+from pgmkit.assemble.observations import Observations
 from pgmkit.errors import ModelError, listing
-from pgmkit.observations import Observations
 from pgmkit.regimes import Regimes
+from pgmkit.rows.design import Context
 from pgmkit.terms.base import BoundTerm, is_fixed
 from pgmkit.terms.structures import Intrinsic
 

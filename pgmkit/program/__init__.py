@@ -1,0 +1,1 @@
+"""Stan programs as plain data: the fragments that parts write, and the source they make."""
