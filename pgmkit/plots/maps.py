@@ -102,11 +102,10 @@ def effect_parts(fit: "Fit", name: str | None = None) -> Figure:
     term = next((t for t in results.model.terms if name in (None, t.name) and has_parts(t)), None)
     if term is None:
         raise ModelError(f"There is no bym or bym2 term {name or ''} with two parts to show.")
-    parts = {"Whole effect": None, "Spatial part": "spatial", "Unstructured part": "unstructured"}
-    means = {
-        title: results.whole("effect", name=term.name, part=part)["mean"]
-        for title, part in parts.items()
-    }
+    whole, spatial = (
+        results.whole("effect", name=term.name, part=part)["mean"] for part in (None, "spatial")
+    )
+    means = {"Whole effect": whole, "Spatial part": spatial, "Unstructured part": whole - spatial}
     scale, graph = Scale.of_effects(list(means.values())), results.graph(term.axes[0])
     figure = draw_maps(graph, means, scale, effect_label(term))
     return finished(figure, fit, f"{term.name} and its parts")

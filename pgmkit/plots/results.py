@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from collections import Counter
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
@@ -81,9 +82,10 @@ class Results:
     @property
     def lacks_data(self) -> np.ndarray:
         """For each area, whether no outcome of its own informs its risk."""
-        rows = self.data()
-        seen = rows.index[rows["lower"].notna() & (rows["weight"] > 0)]
-        return ~self.areas.labels.isin(seen.get_level_values(self.areas.name))
+        seen, positions = self.panel.informative, self.panel.design.positions
+        if len(self.spec.outcomes) > 1:
+            seen &= positions[OUTCOME] == self.panel.axes[OUTCOME].labels.get_loc(self.outcome)
+        return np.bincount(positions[self.areas.name][seen], minlength=len(self.areas)) == 0
 
     @property
     def periods(self) -> Axis:
@@ -154,8 +156,15 @@ class Results:
                 is_text and first.nunique() > len(first) / 2 >= levels.nunique().max() / 2
             ):
                 found = first.to_dict()
-                return [str(found.get(position, own)) for position, own in enumerate(ids)]
+                return _told_apart([str(found.get(at, own)) for at, own in enumerate(ids)], ids)
         return ids
+
+
+def _told_apart(names: list[str], ids: list[str]) -> list[str]:
+    uses = Counter(names)
+    return [
+        f"{name} ({own})" if uses[name] > 1 else name for name, own in zip(names, ids, strict=True)
+    ]
 
 
 def position(axis: Axis, label: Any) -> int:

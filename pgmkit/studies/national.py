@@ -23,7 +23,7 @@ _PANEL = Path("us_covid", "jhu_deaths_14d.csv.gz")
 
 
 def national_panel(path: Path) -> tuple[pd.DataFrame, Graph]:
-    """The file's `fips`, `date`, `deaths` and `population`, with each row's state, and the map."""
+    """The file's `fips`, `date`, `deaths` and `population`, with places' names, and the map."""
     if not path.is_file():
         raise DataError(
             f"There is no file {path}. Build the panel as docs/studies.md shows, and name it with "
@@ -33,6 +33,7 @@ def national_panel(path: Path) -> tuple[pd.DataFrame, Graph]:
     require_columns(panel, ["fips", "date", "deaths", "population"], "the national panel")
     county = match_ids(panel["fips"], counties["fips"], "fips", "the US counties of 2017")
     panel["state"] = counties["state"].to_numpy()[county]
+    panel["county"] = (counties["county"] + ", " + counties["state"]).to_numpy()[county]
     mapped = counties[counties["state"].isin(panel["state"])]
     return panel, Graph.from_geometry(mapped, id="fips")
 

@@ -86,6 +86,28 @@ def test_only_a_places_name_is_shown_unasked():
     assert unpacked(named)["names"] == list("ABCDEFgH")
 
 
+def test_areas_that_share_a_name_are_told_apart():
+    rows = cases.table(1).assign(county=list("ABCDEAH"))
+    assert unpacked(invented_fit(cases.disease_map(rows)))["names"] == [
+        "A (a)",
+        *"BCDE",
+        "A (f)",
+        *"gH",
+    ]
+
+
+def test_each_outcome_has_its_own_areas_without_data(tmp_path):
+    rows = cases.table(3, "abc")
+    rows = rows.assign(u=rows["u"].mask(rows["area"] == "c"), v=rows["v"].mask(rows["area"] == "a"))
+    model = pk.Model("v + u ~ x", rows, family="gaussian", area="area", time="t")
+    write_outputs(invented_fit(model), tmp_path)
+    table = pd.read_csv(tmp_path / "risk_by_area.csv")
+    assert table.loc[~table["has_data"], ["area", "outcome"]].to_numpy().tolist() == [
+        ["a", "v"],
+        ["c", "u"],
+    ]
+
+
 def test_too_many_cells_lose_the_slider(monkeypatch):
     monkeypatch.setattr(explorer, "MOST_CELLS", 10)
     contents = unpacked(mapped_county())

@@ -31,7 +31,9 @@ const percent = (p) =>
 const layer = () => view.outcome.layers[view.layer];
 const scale = () => layer().scales.at(view.step ? -1 : 0);
 const nameOf = (area) =>
-  data.names[area] === data.ids[area] ? data.ids[area] : `${data.names[area]} (${data.ids[area]})`;
+  data.names[area] === data.ids[area] || data.names[area].endsWith(`(${data.ids[area]})`)
+    ? data.names[area]
+    : `${data.names[area]} (${data.ids[area]})`;
 const periodName = () =>
   view.step ? `${data.timeName} ${data.periods[view.step - 1]}` : "All periods";
 
