@@ -9,6 +9,7 @@ import pandas as pd
 
 from pgmkit.assemble import BoundModel
 from pgmkit.description import describe
+from pgmkit.io.misleading import refuse_misleading_times
 from pgmkit.posterior.likelihood import log_likelihood
 from pgmkit.program import source
 from pgmkit.regimes import Regimes
@@ -64,6 +65,16 @@ class Model:
         options |= {"strata": strata, "area": area, "time": time}
         self.spec = Specification(formula, family, **options)
         self.bound = BoundModel(self.spec, data)
+        for column, axis in self.bound.panel.axes.items():
+            if axis.timeline is not None and column in self.data:
+                refuse_misleading_times(self.data[column], column)
+
+    @classmethod
+    def _restored(cls, spec: Specification, data: pd.DataFrame) -> "Model":
+        """A saved fit must open even if its times would be refused as misleading."""
+        model = cls.__new__(cls)
+        model.spec, model.bound = spec, BoundModel(spec, data)
+        return model
 
     @property
     def data(self) -> pd.DataFrame:

@@ -2,7 +2,7 @@
 
 import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -24,10 +24,17 @@ def cache_dir() -> Path:
     return Path(chosen).expanduser().absolute()
 
 
+def refuse_to_replace(inputs: Iterable[Path], outputs: Iterable[Path]) -> None:
+    present = [path for path in map(Path.expanduser, outputs) if path.exists()]
+    for path in map(Path.expanduser, inputs):
+        if path.exists() and any(map(path.samefile, present)):
+            raise StorageError(f"The results would replace the input {path}. Write them elsewhere.")
+
+
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Yield a scratch path that becomes `path` only once it is written whole."""
-    target = Path(path)
+    target = Path(path).expanduser()
     scratch = target.with_name(f".{uuid.uuid4().hex[:8]}-{target.name}")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)

@@ -63,6 +63,17 @@ def test_time_labels_round_trip(kind, tmp_path):
     assert_round_trip(invented_fit(model), tmp_path / "fit.nc")
 
 
+def test_a_fit_opens_whose_times_a_new_model_refuses(tmp_path, monkeypatch):
+    quarters = np.array([2020.2, 2020.3, 2020.4, 2021.1, 2021.2])
+    rows = cases.table().assign(t=lambda rows: quarters[rows["t"]])
+    with monkeypatch.context() as lenient:
+        lenient.setattr("pgmkit.model.refuse_misleading_times", lambda *_: None)
+        fit = invented_fit(pk.Model("y ~ 1", rows, terms=[pk.rw1("t")]))
+    assert len(quietly(assert_round_trip(fit, tmp_path / "fit.nc").risk)) == len(rows)
+    with pytest.raises(pk.DataError, match="joins a year"):
+        fit.model.with_data(rows)
+
+
 def test_names_that_netcdf_refuses_round_trip(tmp_path):
     ids = ["Doña Ana", "a/b", "東京", "007", "$x$", " e", "NA"]
     rows = cases.table(2, ids).rename(columns={"area": "% región ", "x": "m/s"})

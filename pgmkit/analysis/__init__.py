@@ -17,6 +17,9 @@ from pgmkit.io.files import FilePath, read_text, reading
 from pgmkit.model import Model
 from pgmkit.regimes import Regimes
 from pgmkit.report import write_report
+from pgmkit.rows.formula import require_columns
+from pgmkit.sampling.run import Settings
+from pgmkit.sampling.sample import check_settings
 from pgmkit.terms import TERMS, Term
 
 _SECTIONS = ("output", "data", "graph", "prepare", "model", "fit", "report")
@@ -59,6 +62,8 @@ class Analysis:
                 rows, graph = _STEPS[name](rows, graph, **options)
             else:
                 rows = _STEPS[name](rows, **options)
+        if names := self.report.get("names"):
+            require_columns(rows, [names], "names=")
         spatial: Section = {"graph": graph}
         terms = [
             kind(**options, **(spatial if _is_spatial(kind) else {}))
@@ -90,6 +95,9 @@ class Analysis:
             model["suppressed"] = tuple(model["suppressed"])
         self._model = model
         self.fit = checked(fit, Model.fit, "[fit]", ["self", "executor"])
+        given = (Model.fit.__kwdefaults__ or {}) | self.fit
+        settings = Settings(**{f.name: given[f.name] for f in dataclasses.fields(Settings)})
+        check_settings(given["method"], given["seed"], settings, given["cores"])
         self.report = checked(report, write_report, "[report]", ["fit", "path"])
 
     def _parse_data(self, data: Section) -> None:

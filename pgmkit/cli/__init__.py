@@ -22,7 +22,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         command = commands.add_parser(found.name, help=summary, description=module.__doc__)
         module.configure(command)
         command.set_defaults(run=module.run)
-    arguments = parser.parse_args(argv)
+    words = list(sys.argv[1:] if argv is None else argv)
+    # Only a command's own parser can take its names after its options.
+    chosen = commands.choices.get(words[0]) if words else None
+    arguments = chosen.parse_intermixed_args(words[1:]) if chosen else parser.parse_args(words)
     try:
         return arguments.run(arguments)
     except PgmkitError as error:

@@ -22,7 +22,8 @@ def run(arguments: argparse.Namespace) -> int:
 
     analysis = Analysis(arguments.analysis)
     model = analysis.model()
-    print(*model.data.attrs.get("notes", []), model, sep="\n", flush=True)
+    graphs = [axis.graph for axis in model.bound.panel.axes.values() if axis.graph]
+    print(*model.data.attrs.get("notes", []), *graphs, model, sep="\n", flush=True)
     if arguments.check:
         return 0
     folder = arguments.output or analysis.output

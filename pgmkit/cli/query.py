@@ -6,6 +6,7 @@ For example: pgmkit query asia.bif lung tub --given smoke=yes --given xray=yes
 
 import argparse
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pgmkit.errors import DataError, ModelError
@@ -48,7 +49,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from pgmkit import discrete
+    from pgmkit.paths import refuse_to_replace
 
+    if arguments.output:
+        inputs = filter(None, [arguments.network, arguments.evidence, arguments.cases])
+        refuse_to_replace(map(Path, inputs), [Path(arguments.output)])
     network = discrete.read(arguments.network)
     answer = _answer(network, _evidence(network, arguments), arguments)
     if arguments.output:
@@ -73,9 +78,9 @@ def _evidence(network: "Network", arguments: argparse.Namespace) -> Any:
         given[name] = state
     if not arguments.cases:
         return given
-    from pgmkit.io import read_table
+    from pgmkit.io.tables import read_labels
 
-    cases = read_table(arguments.cases)
+    cases = read_labels(arguments.cases, network.states)
     for note in cases.attrs["notes"]:
         print(note, file=sys.stderr)
     if twice := given.keys() & cases.columns:

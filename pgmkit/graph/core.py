@@ -11,7 +11,7 @@ from scipy import sparse
 from pgmkit.errors import GraphError, listing
 from pgmkit.graph import borders
 from pgmkit.io.files import FilePath, reading
-from pgmkit.io.ids import match_ids, regrouped
+from pgmkit.io.ids import as_series, find_ids, match_ids, regrouped
 
 if TYPE_CHECKING:
     from geopandas import GeoSeries
@@ -65,19 +65,28 @@ class Graph:
         nodes: Iterable[Any] | None = None,
         columns: tuple[str, str] | None = None,
         layer: str | None = None,
+        sheet: str | int | None = None,
         tolerance: float = 0,
     ) -> "Graph":
-        """From polygons, a GAL or INLA file, or a table that is an edge list or a matrix.
+        """From polygons, a GAL or INLA file, or a table of edges, neighbours or weights.
 
         `id` names the polygons' column of ids, and `columns` the two of an edge list. `nodes`
         adds islands to an edge list, and names an INLA graph's or a bare matrix's rows in order.
         """
         from pgmkit.graph import formats
 
+        nodes = None if nodes is None else as_series(nodes)
         with reading(path) as file:
             if formats.holds_polygons(file):
-                return cls.from_geometry(formats.read_polygons(file, layer), id, tolerance)
-            return cls(*formats.read_borders(file, nodes, columns))
+                graph = cls.from_geometry(formats.read_polygons(file, layer), id, tolerance)
+            else:
+                graph = cls(*formats.read_borders(file, nodes, columns, sheet))
+            if nodes is not None and (lost := find_ids(nodes, graph.nodes, "nodes") < 0).any():
+                raise GraphError(
+                    f"It lists its own areas, so nodes= cannot add {listing(nodes[lost])}. Add "
+                    "them to the file, or leave nodes= out."
+                )
+        return graph
 
     @property
     def nodes(self) -> pd.Index:

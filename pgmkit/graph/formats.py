@@ -1,5 +1,6 @@
 """Graphs in files: polygons, GAL, INLA, and tables of edges or weights."""
 
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -12,11 +13,12 @@ from pgmkit.graph import borders
 from pgmkit.graph.borders import Borders
 from pgmkit.io import cells, layout
 from pgmkit.io.columns import columns_of
-from pgmkit.io.files import read_grid, read_text
+from pgmkit.io.files import is_parquet, read_grid, read_text
 from pgmkit.io.ids import id_key
 from pgmkit.io.tables import read_table
 
 _POLYGONS = {".shp", ".zip", ".geojson", ".json", ".topojson", ".gpkg", ".fgb"}
+_DENIALS = {"no", "n", "false", "f"}
 _INLA = {".graph", ".adj", ".inla", ".dat"}
 
 
@@ -42,29 +44,62 @@ def read_polygons(file: Path, layer: str | None) -> Any:
 
 
 def read_borders(
-    file: Path, nodes: Iterable[Any] | None, columns: tuple[str, str] | None
+    file: Path,
+    nodes: Iterable[Any] | None,
+    columns: tuple[str, str] | None,
+    sheet: str | int | None,
 ) -> Borders:
     """The ids and borders in a file that has no polygons."""
     if _kind(file) == ".gal":
         return _gal(read_text(file))
     if _kind(file) in _INLA:
         return _inla(read_text(file), nodes)
-    if columns or _kind(file) == ".parquet":
+    if is_parquet(file):
         table = read_table(file)
-        return borders.from_edges(table[columns_of(table, columns)] if columns else table, nodes)
-    rows, separator = read_grid(file)
+        table = table[columns_of(table, columns)] if columns else table
+        return _neighbour_lists(table) or borders.from_edges(table, nodes)
+    rows, separator = read_grid(file, sheet)
     start = layout.find_header(rows)
-    if _lacks_header(rows[start:]):
+    if not columns and _lacks_header(rows[start:]):
         names = tuple(f"column {j + 1}" if cell != "" else "" for j, cell in enumerate(rows[start]))
         raw = layout.extract([names, *rows[start:]], 0)[0]
         table = cells.typed(raw.set_axis(raw.index + start - 1), separator)[0]
         if table.shape[1] == 2:
-            return borders.from_edges(table, nodes)
+            return _neighbour_lists(raw) or borders.from_edges(table, nodes)
         return borders.from_matrix(table.to_numpy(), nodes)
     raw = layout.extract(rows, start)[0]
-    if (matrix := _as_matrix(raw, separator)) is not None:
+    if columns:
+        raw = raw[columns_of(raw, columns)]
+    elif (matrix := _as_matrix(raw, separator)) is not None:
         return borders.from_matrix(matrix, None)
-    return borders.from_edges(_as_edges(cells.typed(raw, separator)[0]), nodes)
+    table = _as_edges(cells.typed(raw, separator)[0])
+    return _neighbour_lists(raw[table.columns]) or borders.from_edges(table, nodes)
+
+
+def _neighbour_lists(table: pd.DataFrame) -> Borders | None:
+    """The borders, if each row has an area and then all its neighbours in one cell."""
+    if table.shape[1] != 2 or table.iloc[:, 0].duplicated().any():
+        return None
+    ids, texts = (table.iloc[:, j].fillna("").map(layout.text_of).tolist() for j in (0, 1))
+    known = set(map(id_key, ids))
+
+    def parts(text: str) -> list[str]:
+        if id_key(text) in known:
+            return [text]
+        listed = layout.filled(tuple(re.split(r"[,;|]", text)))
+        spaced = all(word.isdecimal() or id_key(word) in known for word in text.split())
+        return text.split() if spaced else listed
+
+    lists = [parts(text) for text in texts]
+    if not any(len(own) > 1 and known.intersection(map(id_key, own)) for own in lists):
+        return None
+    return borders.from_neighbours(_numbered(ids), lists)
+
+
+def _numbered(ids: list[str]) -> list[Any]:
+    """Whole numbers, unless that would lose a leading zero."""
+    plain = all(name.isdecimal() and name == str(int(name)) for name in ids)
+    return [int(name) if plain else name for name in ids]
 
 
 def _kind(file: Path) -> str:
@@ -107,6 +142,11 @@ def _as_edges(table: pd.DataFrame) -> pd.DataFrame:
     if table.shape[1] > 2 and all(kind.kind == "O" for kind in table.dtypes.iloc[2:]):
         first, second, *rest = (set(table[name].dropna().map(id_key)) for name in table)
         if first & second and not (first | second) & set().union(*rest):
+            if denials := _DENIALS & set().union(*rest):
+                raise GraphError(
+                    f"Some of its rows say {min(denials)!r}. If those pairs are not borders, "
+                    "remove them; if they are, name the two columns of ids with columns=."
+                )
             return table.iloc[:, :2]
     return table
 
@@ -116,9 +156,7 @@ def _gal(text: str) -> Borders:
     head, _, body = "\n".join(text.splitlines()).strip().partition("\n")
     fields = head.split() or [""]
     ids, neighbours = _records(fields[min(1, len(fields) - 1)], body.split())
-    if all(name.isdecimal() and name == str(int(name)) for name in ids):
-        return borders.from_neighbours(map(int, ids), neighbours)
-    return borders.from_neighbours(ids, neighbours)
+    return borders.from_neighbours(_numbered(ids), neighbours)
 
 
 def _inla(text: str, nodes: Iterable[Any] | None) -> Borders:

@@ -10,7 +10,7 @@ from pgmkit.errors import DataError, listing
 from pgmkit.io import columns as col
 from pgmkit.io.columns import Names
 from pgmkit.io.counts import Interval
-from pgmkit.io.ids import match_ids, regrouped
+from pgmkit.io.ids import as_series, match_ids, regrouped
 from pgmkit.io.notes import noted
 
 
@@ -45,7 +45,7 @@ def merge_areas(
     """
     id = col.column_of(table, id)
     sums, by, means = (col.columns_of(table, names) for names in (sums, by, means))
-    groups = {name: list(members) for name, members in groups.items()}
+    groups = {name: as_series(members).tolist() for name, members in groups.items()}
     merged = graph.merged(groups)
     codes, ids = regrouped(graph.nodes, groups)
     new_area = match_ids(ids, merged.nodes)[codes]

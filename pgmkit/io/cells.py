@@ -2,7 +2,6 @@
 
 import datetime
 import re
-import unicodedata
 from typing import Any
 
 import numpy as np
@@ -12,19 +11,13 @@ from pgmkit.errors import DataError, listing
 from pgmkit.io.counts import MISSING_WORDS, is_censored
 from pgmkit.io.dates import day_comes_first, looks_like_date, parse_times
 from pgmkit.io.layout import text_of, unescaped
+from pgmkit.io.misleading import refuse_misleading_dates
 from pgmkit.io.notes import log
+from pgmkit.io.numbers import are_section_codes, parse_bare, parse_number
 
-_NUMBER = {
-    mark: re.compile(
-        rf"[-+]?((\d+|[1-9]\d{{0,2}}([{other} '\u2019]\d{{3}})+)([{mark}]\d*)?|[{mark}]\d+)"
-        r"([eE][-+]?\d+)?|[-+]?[Ii]nf"
-    )
-    for mark, other in [(".", ","), (",", ".")]
-}
-_PLAIN = {".": str.maketrans("", "", ", '\u2019"), ",": str.maketrans(",", ".", ". '\u2019")}
-_DECORATION = re.compile(r"[$\u20ac\u00a3]\s*|\s*[%$\u20ac\u00a3]$")
-_ACCOUNTING = re.compile(r"\((.+)\)|(.+)-")
 _CODE = re.compile(r"0\d+|\d{16,}")
+_MONTH = re.compile(r"(0[1-9]|1[0-2])\.((?:19|20)\d\d)")
+_YEAR_AND_PART = re.compile(r"(19|20)\d\d\.\d\d?")
 _NO_NUMBER = MISSING_WORDS | {"-", "--", "\u2013", "\u2014", "..", "none", "#div/0!", "#value!"}
 
 
@@ -36,9 +29,9 @@ class _Column:
         self.codes, uniques = pd.factorize(cells.to_numpy(), use_na_sentinel=False)
         self.values = [_tidy(value) for value in uniques]
         self.texts = [v for v in self.values if isinstance(v, str) and v.lower() not in _NO_NUMBER]
-        self.words = [t for t in self.texts if _number(t, ".") is None and not is_censored(t)]
+        self.words = [t for t in self.texts if parse_number(t, ".") is None and not is_censored(t)]
         self.marks = [] if self.words else ["."]
-        if all(_number(text, ",") is not None or is_censored(text) for text in self.texts):
+        if all(parse_number(text, ",") is not None or is_censored(text) for text in self.texts):
             self.marks.append(",")
 
     def first_row(self, value: Any) -> Any:
@@ -57,9 +50,11 @@ def typed(
     """The table with each column in its own type, and what is worth telling about that."""
     if decimal not in (None, ".", ","):
         raise DataError(f"decimal={decimal!r} must be '.' or ','.")
-    table = _plain_decimals(cells) if separator == "," and decimal != "," else {}
+    table, marks = _bare_numbers(cells) if separator else ({}, {})
     columns = [_Column(cells[name]) for name in cells if name not in table]
-    evidence = {column.marks[0] for column in columns if len(column.marks) == 1}
+    evidence = {*marks.values()} | {
+        column.marks[0] for column in columns if len(column.marks) == 1 and _holds_numbers(column)
+    }
     if decimal is None and separator != "," and len(evidence) == 1:
         decimal = evidence.pop()
     notes = []
@@ -69,6 +64,8 @@ def typed(
                 column, _decimal_mark(column, decimal, separator, evidence)
             )
             notes += _number_notes(column)
+        elif _are_months(column.texts):
+            table[column.name] = _words(column).str.replace(_MONTH, r"\2-\1", regex=True)
         elif (dates := _dates(column, dayfirst)) is not None:
             table[column.name] = dates
         else:
@@ -77,18 +74,33 @@ def typed(
                 strays = (f"{word!r} in row {column.first_row(word)}" for word in column.words[:8])
                 notes.append(f"Column {column.name!r} was left as text: it has {listing(strays)}.")
                 log.warning(notes[-1])
+            elif are_section_codes(column.texts):
+                notes.append(f"Column {column.name!r} was left as text: it has both .1 and .10.")
+                log.warning(notes[-1])
     return pd.DataFrame({name: table[name] for name in cells}), notes
 
 
-def _plain_decimals(cells: pd.DataFrame) -> dict[str, pd.Series]:
-    """Columns of machine-written floats, read at once because their cells are all distinct."""
-    columns = {}
-    for name in cells:
-        if any("." in cell for cell in cells[name].iloc[:100]):
-            text = cells[name].astype("string[pyarrow]")
-            if text.str.fullmatch(r"(-?(0|[1-9]\d{0,14})(\.\d+)?(e[-+]?\d+)?)?").all():
-                columns[name] = cells[name].mask(text == "").astype(float)
-    return columns
+def _bare_numbers(cells: pd.DataFrame) -> tuple[dict[str, pd.Series], dict[str, str]]:
+    """The columns that can be read at once, and the decimal mark of those that have one."""
+    columns, marks = {}, {}
+    for name, column in cells.items():
+        codes, uniques = pd.factorize(column.to_numpy(), use_na_sentinel=False)
+        texts = uniques.tolist()
+        if not any(texts) or _only_look_like_numbers([text for text in texts if text]):
+            continue
+        if found := parse_bare(texts):
+            columns[name] = pd.Series(found[0][codes], cells.index)
+            if found[1] and not all(_YEAR_AND_PART.fullmatch(text) for text in texts if text):
+                marks[name] = found[1]
+    return columns, marks
+
+
+def _only_look_like_numbers(texts: list[str]) -> bool:
+    return _are_months(texts) or are_section_codes(texts)
+
+
+def _are_months(texts: list[str]) -> bool:
+    return bool(texts) and all(map(_MONTH.fullmatch, texts))
 
 
 def _number_notes(column: _Column) -> list[str]:
@@ -104,27 +116,11 @@ def _tidy(value: Any) -> Any:
     return unescaped(text_of(value).replace("\u00a0", " ")) if isinstance(value, str) else value
 
 
-def _number(text: str, mark: str) -> int | float | None:
-    if text.isascii() and text.isdecimal() and len(text) < 19:
-        return int(text)
-    if mark == "." and "." in text and text.removeprefix("-").replace(".", "", 1).isdecimal():
-        return float(text)
-    bare = _DECORATION.sub("", unicodedata.normalize("NFKC", text)).replace("\u2212", "-")
-    if negative := _ACCOUNTING.fullmatch(bare):
-        bare = f"-{negative[1] or negative[2]}"
-    if not _NUMBER[mark].fullmatch(bare):
-        return None
-    plain = bare.translate(_PLAIN[mark])
-    if text.endswith("%"):
-        return float(plain) / 100 if "e" in plain.lower() or "f" in plain else float(f"{plain}e-2")
-    return int(plain) if plain.lstrip("+-").isdecimal() and len(plain) < 19 else float(plain)
-
-
 def _holds_numbers(column: _Column) -> bool:
     """Codes with leading zeros are not numbers, and nor are a workbook's dates."""
     if any(isinstance(value, datetime.date | datetime.time | bool) for value in column.values):
         return False
-    return not any(_CODE.fullmatch(text) for text in column.texts)
+    return not (any(map(_CODE.fullmatch, column.texts)) or _only_look_like_numbers(column.texts))
 
 
 def _decimal_mark(
@@ -135,14 +131,17 @@ def _decimal_mark(
         return column.marks[0]
     if decimal:
         return decimal
-    unclear = next((t for t in column.texts if _number(t, ".") != _number(t, ",")), None)
+    unclear = next((t for t in column.texts if parse_number(t, ".") != parse_number(t, ",")), None)
     if unclear is None or (separator == "," and "," not in evidence):
         return "."
-    if separator != ";" and "," not in unclear:
+    # Decimals that all have three places do not stand beside 987, but thousands do.
+    beside_whole = any(len(text) > 1 and text.isdecimal() for text in column.texts)
+    if separator != ";" and "," not in unclear and not beside_whole:
         return "."
     raise DataError(
         f"In row {column.first_row(unclear)} of column {column.name!r}, {unclear!r} could be "
-        f"{_number(unclear, '.')} or {_number(unclear, ',')}. Give decimal='.' or decimal=','."
+        f"{parse_number(unclear, '.')} or {parse_number(unclear, ',')}. "
+        "Give decimal='.' or decimal=','."
     )
 
 
@@ -152,7 +151,7 @@ def _numbers(column: _Column, mark: str) -> pd.Series:
             return value
         if value.lower() in _NO_NUMBER:
             return np.nan
-        number = _number(value, mark)
+        number = parse_number(value, mark)
         return value.replace("\u2013", "-").capitalize() if number is None else number
 
     values = [read(value) for value in column.values]
@@ -165,6 +164,7 @@ def _dates(column: _Column, dayfirst: bool | None) -> pd.Series | None:
     if not all(isinstance(v, datetime.date) or looks_like_date(v) for v in present):
         return None
     try:
+        refuse_misleading_dates(present, column.name, dayfirst)
         order = day_comes_first(present, column.name, dayfirst)
         dates = parse_times(pd.Index(present, dtype=object), column.name, order)
     except DataError:

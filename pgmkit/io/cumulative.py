@@ -12,6 +12,7 @@ from pgmkit.io.counts import format_outcome
 from pgmkit.io.dates import day_comes_first, looks_like_date, parse_times
 from pgmkit.io.files import FilePath
 from pgmkit.io.ids import factorize_ids, id_key
+from pgmkit.io.misleading import refuse_misleading_dates
 from pgmkit.io.notes import noted
 from pgmkit.io.periods import Timeline, parse_step
 from pgmkit.io.series import whole_periods
@@ -20,6 +21,8 @@ from pgmkit.io.tables import read_table
 _NOT_AN_AREA = re.compile(
     r"\b(unallocated|unassigned|cruise ship)\b|^out of\b|^unknown$|^totals?$", re.IGNORECASE
 )
+_LONGEST_DIP = 3  # columns
+_MOST_WITHDRAWN = 10  # a total that goes from more than this to 0 has stopped being reported
 _RULES = {
     "backward": "earlier totals were lowered to the later, corrected one",
     "forward": "each total was held until the count passed it again",
@@ -58,6 +61,9 @@ def read_cumulative(
     reported = totals[~aside][np.argsort(codes)]
 
     spans = _spans(timeline, period, start, from_zero=not (reported[:, 0] > 0).any())
+    lapses = _lapses(reported) & (revisions == "backward")
+    held = pd.DataFrame(reported).mask(lapses).ffill(axis=1, limit_area="inside")
+    reported = np.where(lapses, held, reported)
     corrected = np.pad(_corrected(reported, revisions), ((0, 0), (1, 0)))
     counts = corrected[:, spans[:, 1] + 1] - corrected[:, spans[:, 0]]
     counts[counts < 0] = np.nan
@@ -76,8 +82,18 @@ def read_cumulative(
     if aside.any():
         labels = wide.drop(columns=days)[aside].iloc[:, :2].map(str).agg(" ".join, axis=1)
         notes.append(f"Set aside rows that are not an area: {listing(map(repr, labels))}.")
-    if falls := int((pd.DataFrame(reported).ffill(axis=1).diff(axis=1) < 0).sum().sum()):
-        notes.append(f"A total fell {falls:,} time(s); {_RULES[revisions]}.")
+    if lapses.any():
+        notes.append(
+            f"{lapses.sum():,} total(s) of {listing(areas[lapses.any(axis=1)])} drop to 0, or "
+            "briefly by over half, and were taken as not reported."
+        )
+    changes = pd.DataFrame(reported).ffill(axis=1).diff(axis=1).to_numpy()
+    if falls := int((changes < 0).sum()):
+        area, day = np.unravel_index(np.nanargmin(changes), changes.shape)
+        notes.append(
+            f"A total fell {falls:,} time(s), at most by {-changes[area, day]:,.10g} "
+            f"({areas[area]}, {timeline.labels[day].date()}); {_RULES[revisions]}."
+        )
     if empty := int(np.isnan(counts).sum()):
         notes.append(f"{empty:,} counts are empty.")
     parts = ", ".join(f"{n:,.10g} {part}" for part, n in list(account.items())[1:] if n)
@@ -93,6 +109,7 @@ def _date_columns(
         raise DataError(
             f"A cumulative file needs a column for each date, but has {listing(wide.columns)}."
         )
+    refuse_misleading_dates(days, "the header", dayfirst)
     order = day_comes_first(days, "the header", dayfirst)
     dates = pd.Series(parse_times(pd.Index(days), "the header", order))
     if dates.duplicated().any():
@@ -124,6 +141,17 @@ def _unallocated(labels: pd.DataFrame, id: str) -> np.ndarray:
     keys = labels[id].map(id_key)
     zero = (keys == "0") & (not (keys == "1").any())
     return (named.any(axis=1) | labels[id].isna() | zero).to_numpy()
+
+
+def _lapses(totals: np.ndarray) -> np.ndarray:
+    """Totals that are a slip in reporting. As corrections they would erase all that came before."""
+    # A total that stood for one column only may itself be the slip.
+    confirmed = np.minimum(totals, np.pad(totals, ((0, 0), (1, 0)))[:, :-1])
+    before = np.fmax.accumulate(confirmed, axis=1)
+    soon = np.full_like(totals, np.nan)
+    for ahead in range(1, _LONGEST_DIP + 1):
+        soon[:, :-ahead] = np.fmax(soon[:, :-ahead], totals[:, ahead:])
+    return ((totals < before / 2) & (soon >= before)) | ((totals == 0) & (before > _MOST_WITHDRAWN))
 
 
 def _corrected(totals: np.ndarray, revisions: str) -> np.ndarray:

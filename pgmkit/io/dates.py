@@ -9,7 +9,7 @@ import pandas as pd
 
 from pgmkit.errors import DataError
 
-_DAY_AND_MONTH = re.compile(r"(\d{1,2})[/.-] ?(\d{1,2})[/.-] ?(\d{4}|\d{2})([ T].*)?")
+DAY_AND_MONTH = re.compile(r"(\d{1,2})[/.-] ?(\d{1,2})[/.-] ?(\d{4}|\d{2})([ T].*)?")
 _ISO_WEEK = re.compile(r"(\d{4})-?W(\d{1,2})", re.IGNORECASE)
 _QUARTER = re.compile(r"(\d{4})[ -]?Q([1-4])|Q([1-4])[ -]?(\d{4})", re.IGNORECASE)
 _MONTH = re.compile(r"\d{4}[/-]\d{1,2}|\d{1,2}[/-]\d{4}|[A-Za-z]{3,9}[., -]+\d{4}")
@@ -24,12 +24,12 @@ _FULL_DATE = re.compile(
 def looks_like_date(value: Any) -> bool:
     """Whether a cell or a column's name is written as one day."""
     text = str(value).strip()
-    return bool(_DAY_AND_MONTH.fullmatch(text) or _FULL_DATE.fullmatch(text))
+    return bool(DAY_AND_MONTH.fullmatch(text) or _FULL_DATE.fullmatch(text))
 
 
 def day_comes_first(values: Iterable[Any], column: str, default: bool | None = None) -> bool | None:
     """Whether 01/02/2024 is 1 February, judging by all the values. None if it does not matter."""
-    dates = [m for v in values if isinstance(v, str) and (m := _DAY_AND_MONTH.fullmatch(v.strip()))]
+    dates = [m for v in values if isinstance(v, str) and (m := DAY_AND_MONTH.fullmatch(v.strip()))]
     day_first = next((m[0] for m in dates if int(m[1]) > 12), None)
     month_first = next((m[0] for m in dates if int(m[2]) > 12), None)
     if day_first and month_first:
@@ -91,7 +91,7 @@ def _parse_time(value: Any, column: str, dayfirst: bool) -> pd.Timestamp | pd.Pe
         return pd.Timestamp(value)
     text = " ".join(str(value).split())
     try:
-        if parts := _DAY_AND_MONTH.fullmatch(text):
+        if parts := DAY_AND_MONTH.fullmatch(text):
             day, month = (parts[1], parts[2]) if dayfirst else (parts[2], parts[1])
             layout = "%Y %m %d" if len(parts[3]) == 4 else "%y %m %d"
             date = datetime.datetime.strptime(f"{parts[3]} {month} {day}", layout)

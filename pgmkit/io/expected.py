@@ -13,6 +13,8 @@ from pgmkit.io.covariates import join_covariates
 from pgmkit.io.notes import noted
 from pgmkit.io.periods import Timeline
 
+EXPECTED_COLUMNS = "expected_columns"  # the attribute that names them
+
 
 def expected_counts(
     table: pd.DataFrame,
@@ -76,6 +78,7 @@ def expected_counts(
             "suppressed": suppressed,
             "name": name,
         }
+    result.attrs[EXPECTED_COLUMNS] = sorted({*table.attrs.get(EXPECTED_COLUMNS, []), name})
     return noted(result, [table], *notes)
 
 

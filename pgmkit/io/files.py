@@ -7,6 +7,7 @@ import os
 import re
 import sys
 import zipfile
+import zlib
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -45,8 +46,12 @@ def reading(path: FilePath) -> Iterator[Path]:
         if str(error).startswith(f"{file}: "):
             raise
         raise type(error)(f"{file}: {error}") from error.__cause__
-    except (OSError, EOFError, zipfile.BadZipFile) as error:
+    except (OSError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         raise DataError(f"{file}: It cannot be read ({error}).") from error
+
+
+def is_parquet(file: Path) -> bool:
+    return file.suffix.lower() in (".parquet", ".pq")
 
 
 def read_text(file: Path, encoding: str | None = None) -> str:

@@ -33,7 +33,9 @@ def id_key(value: Any) -> str:
 
 
 def as_series(values: Iterable[Any]) -> pd.Series:
-    """Any collection as a Series, so that messages can name its rows."""
+    """Any collection as a Series, so that messages can name its rows. One id is not split up."""
+    if isinstance(values, str) or not isinstance(values, Iterable):
+        return pd.Series([values])
     if isinstance(values, pd.Series):
         return values
     return pd.Series(values if isinstance(values, np.ndarray | pd.Index) else list(values))
@@ -42,7 +44,10 @@ def as_series(values: Iterable[Any]) -> pd.Series:
 def distinct_ids(ids: Iterable[Any], column: str) -> tuple[np.ndarray, list[Any]]:
     """Each row's position in a list of tidy spellings. No id may be missing."""
     series = as_series(ids)
-    codes, uniques = pd.factorize(series)
+    try:
+        codes, uniques = pd.factorize(series)
+    except TypeError as error:
+        raise DataError(f"{column!r} must be one plain list of ids ({error}).") from error
     spellings = [tidy_id(value) for value in uniques.tolist()]
     blank = np.array([value == "" for value in spellings] + [True])[codes]
     if blank.any():

@@ -10,6 +10,7 @@ import pandas as pd
 from pgmkit.errors import DataError, LimitError, listing
 from pgmkit.io.dates import day_comes_first, parse_times
 from pgmkit.io.ids import as_series, match_ids
+from pgmkit.io.misleading import refuse_misleading_times
 
 MAX_PERIODS = 2_000_000
 _DAY = 86_400_000_000  # microseconds
@@ -36,6 +37,12 @@ class Timeline:
 
     @classmethod
     def from_values(cls, series: Any, column: str = "time", step: Any = None) -> "Timeline":
+        """As `through`, but refusing times that most likely mean something else."""
+        refuse_misleading_times(as_series(series), column)
+        return cls.through(series, column, step)
+
+    @classmethod
+    def through(cls, series: Any, column: str, step: Any = None) -> "Timeline":
         """The coarsest regular grid through every value. Gaps become periods of the grid.
 
         `step` is a number for numbers and Periods, and for dates a Timedelta, a number of days,
@@ -232,14 +239,6 @@ def _usual_step(ticks: np.ndarray, kind: Kind) -> Any:
 
 
 def _check_plausible(times: pd.Index, n_periods: int, column: str) -> None:
-    if times.dtype.kind == "i" and times[0] >= 1800_01 and times[-1] <= 2200_53:
-        years, parts = np.divmod(times.to_numpy(), 100)
-        if years[0] != years[-1] and parts.min() >= 1 and parts.max() <= 53:
-            raise DataError(
-                f"Column {column!r} joins a year to a week or month, as in {times[0]}, so each "
-                "new year would look like a long gap. Write 2020-01 for a month, 2020-W01 for "
-                "an ISO week, or use dates."
-            )
     if n_periods > max(20 * len(times), 200):
         raise DataError(
             f"Column {column!r} has {len(times):,} different times from {_shown(times)[0]} to "

@@ -1,5 +1,6 @@
 """Helpers along time: summing into longer periods, and lagging."""
 
+import math
 from typing import Any, Literal
 
 import numpy as np
@@ -10,6 +11,7 @@ from pgmkit.io import columns as col
 from pgmkit.io.columns import Names
 from pgmkit.io.counts import Interval, parse_outcome
 from pgmkit.io.dates import parse_times
+from pgmkit.io.expected import EXPECTED_COLUMNS
 from pgmkit.io.notes import noted
 from pgmkit.io.periods import Timeline, parse_step
 
@@ -76,15 +78,14 @@ def sum_periods(
 
     `by` names the area and any strata. A period with an empty cell or an absent row is empty,
     unless `absent="zero"` says that the file lists only the days with events. Part-periods at
-    either end are set aside.
+    either end are set aside. Expected counts are summed too.
     """
     if absent not in ("missing", "zero"):
         raise DataError(f"absent={absent!r} must be 'missing' or 'zero'.")
     time, counts, by = col.column_of(table, time), *(col.columns_of(table, n) for n in (counts, by))
-    daily = absent == "zero" and isinstance(
-        parse_times(pd.Index(table[time].dropna().unique()), time), pd.DatetimeIndex
-    )
-    timeline = Timeline.from_values(table[time], time, step="day" if daily else None)
+    step = _finest_step(table[time], period) if absent == "zero" else None
+    timeline = Timeline.from_values(table[time], time, step=step)
+    expected = _expected_columns(table, counts, absent)
     positions, series = timeline.locate(table[time]), col.group_codes(table, by)
     col.check_once(table, series * len(timeline) + positions, [*by, time], _STRATA)
     spans = whole_periods(timeline, period, start)
@@ -92,12 +93,16 @@ def sum_periods(
     cells = series * len(spans) + np.searchsorted(spans[:, 1], positions)
     rows = table[inside]
     groups, found = pd.factorize(cells[inside], sort=True)
-    result, notes = col.collapsed(rows, groups, [*by, time, *counts])
+    result, notes = col.collapsed(rows, groups, [*by, time, *counts, *expected])
     lengths = spans[:, 1] - spans[:, 0] + 1
     complete = (np.bincount(groups) == lengths[found % len(spans)]) | (absent == "zero")
     for name in counts:
         result[name] = col.summed(rows[name], groups, complete, suppressed)
         notes += _losses(table[name], inside, result[name].isna().to_numpy(), groups, suppressed)
+    for name in expected:
+        # An absent row empties the count, but its period is still expected to have events.
+        means = np.bincount(groups, col.numbers_of(rows, name, False)) / np.bincount(groups)
+        result[name] = means * lengths[found % len(spans)]
     if absent == "zero":
         result, found = _with_zeros(result, found, table, series, by, counts, len(spans))
         notes.append("Absent rows were counted as zero, as asked.")
@@ -106,10 +111,47 @@ def sum_periods(
     return noted(
         result,
         [table],
-        f"Summed {listing(map(repr, counts))} into {len(spans):,} periods of {period}, from "
-        f"{first} to {last}.",
+        f"Summed {listing(map(repr, counts + expected))} into {len(spans):,} periods of "
+        f"{period}, from {first} to {last}.",
         *notes,
     )
+
+
+def _expected_columns(table: pd.DataFrame, counts: list[str], absent: str) -> list[str]:
+    """Expected counts are for a row's own period, so they must be summed with the counts."""
+    made = table.attrs.get(EXPECTED_COLUMNS, [])
+    names = [n for n in table if (n in made or str(n).lower() == "expected") and n not in counts]
+    if names and absent == "zero":
+        raise DataError(
+            f"Column {names[0]!r} has no expected counts for the absent rows. Leave it out, and "
+            "use expected_counts after sum_periods."
+        )
+    return names
+
+
+def _finest_step(times: pd.Series, period: Any) -> Any:
+    """The step of a file that lists only times with events, which may be evenly spaced by luck."""
+    distinct = parse_times(pd.Index(times.dropna().unique()), str(times.name)).unique()
+
+    def common(ticks: np.ndarray, size: int, days: int = 1) -> int:
+        step = int(np.gcd.reduce(ticks - ticks.min()))
+        return math.gcd(step, size) if step and _is_no_luck(step * days, len(ticks)) else 0
+
+    if isinstance(distinct, pd.PeriodIndex):
+        return common(distinct.asi8, 0) or 1
+    if not isinstance(distinct, pd.DatetimeIndex):
+        return common(distinct.to_numpy(), 0) or 1 if distinct.dtype.kind == "i" else None
+    kind, size = parse_step(period)
+    days, months = (distinct.to_numpy().astype(f"M8[{unit}]").astype(np.int64) for unit in "DM")
+    if kind == "date":
+        return common(days, size // parse_step("day")[1]) or 1
+    monthly = distinct.is_month_end.all() or distinct.day.nunique() == 1
+    return f"{n} months" if monthly and (n := common(months, size, 30)) else 1
+
+
+def _is_no_luck(step: int, n_times: int) -> bool:
+    """Chance alone would put that many times on so coarse a grid less than once in a hundred."""
+    return (n_times - 1) * math.log10(step) > 2
 
 
 def _losses(

@@ -1,5 +1,7 @@
 """Reading and writing tables."""
 
+import gzip
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -7,8 +9,8 @@ import pandas as pd
 
 from pgmkit.errors import DataError
 from pgmkit.io import cells, layout, wonder
-from pgmkit.io.files import FilePath, read_grid, reading
-from pgmkit.io.notes import noted
+from pgmkit.io.files import WORKBOOKS, FilePath, is_parquet, read_grid, reading
+from pgmkit.io.notes import log, noted
 from pgmkit.paths import replacing
 
 
@@ -29,7 +31,7 @@ def read_table(
     settle what a file leaves ambiguous; `header_row` counts from 1.
     """
     with reading(path) as file:
-        if file.suffix.lower() in (".parquet", ".pq"):
+        if is_parquet(file):
             table = _read_parquet(file)
             return noted(table, [table])
         rows, separator = read_grid(file, sheet, sep, encoding)
@@ -47,6 +49,9 @@ def read_table(
         if not len(raw):
             raise DataError(f"It has no data under the header in row {header + 1}.")
         table, remarks = cells.typed(raw, separator, decimal, dayfirst)
+    for caution in layout.kept_totals(raw.loc[:, [kind.kind == "O" for kind in table.dtypes]]):
+        log.warning(caution)
+        remarks.append(caution)
     table = table.reset_index(drop=True)
     if query:
         table.attrs["wonder"] = query
@@ -66,21 +71,41 @@ def read_wonder(path: FilePath, **options: Any) -> pd.DataFrame:
     return table
 
 
+def read_labels(path: FilePath, labels: Mapping[str, Iterable[Any]]) -> pd.DataFrame:
+    """As `read_table`, but a cell that is one of its column's labels, even "NA" or "-", stays."""
+    own = {name.casefold(): {str(s).casefold() for s in some} for name, some in labels.items()}
+    with reading(path) as file:
+        if is_parquet(file):
+            return read_table(file)
+        rows, separator = read_grid(file)
+        header = layout.find_header(rows)
+        raw, notes = layout.extract(rows, header, set().union(*own.values()))
+        texts = raw.map(layout.text_of)
+        known = texts.apply(lambda c: c.str.casefold().isin(own.get(c.name.casefold(), ())))
+        rest, remarks = cells.typed(raw.mask(known, ""), separator)
+    table = rest.astype(object).mask(known, texts).reset_index(drop=True)
+    return noted(table, [], *(f"{file.name}: {note}" for note in notes + remarks))
+
+
 def write_csv(table: pd.DataFrame | pd.Series, path: FilePath) -> None:
     """Write the whole file or none of it. A named index is written too.
 
     Text that a spreadsheet would run as a formula gets a leading apostrophe, which `read_table`
     removes again.
     """
+    file = Path(path)
+    if file.suffix.lower() in WORKBOOKS or is_parquet(file):
+        raise DataError(f"{file} would hold CSV text. End its name with .csv or .csv.gz.")
     frame = pd.DataFrame(table)
     if any(frame.index.names) or frame.index.dtype.kind != "i":
         frame = frame.reset_index(allow_duplicates=True)
     frame = frame.apply(lambda c: c.map(_inert, na_action="ignore") if c.dtype.kind == "O" else c)
     # With this line ending, csv quotes a cell that holds either half of it.
     text = frame.rename(columns=_inert).to_csv(index=False, lineterminator="\r\n")
-    with replacing(path) as scratch:
-        # Without the mark, Excel reads accents in the system's own encoding.
-        scratch.write_bytes(text.encode("ascii" if text.isascii() else "utf-8-sig"))
+    # Without the mark, Excel reads accents in the system's own encoding.
+    data = text.encode("ascii" if text.isascii() else "utf-8-sig")
+    with replacing(file) as scratch:
+        scratch.write_bytes(gzip.compress(data, 6) if file.suffix.lower() == ".gz" else data)
 
 
 def _inert(cell: Any) -> Any:

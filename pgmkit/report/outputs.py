@@ -17,7 +17,7 @@ from pgmkit import plots
 from pgmkit.errors import ConvergenceWarning, StorageError
 from pgmkit.io import write_csv
 from pgmkit.io.files import FilePath
-from pgmkit.paths import replacing
+from pgmkit.paths import refuse_to_replace, replacing
 from pgmkit.plots.results import Results
 from pgmkit.report import write_report
 from pgmkit.rows.formula import require_columns
@@ -133,12 +133,7 @@ def _figures(results: Results, names: str | None) -> Iterator[tuple[str, Figure]
 
 
 def _check_folder(folder: Path, inputs: Iterable[Path]) -> None:
-    outputs = [folder / name for name in FILES if (folder / name).exists()]
-    for path in inputs:
-        if any(path.samefile(output) for output in outputs):
-            raise StorageError(
-                f"The results would replace the input {path}. Choose another folder."
-            )
+    refuse_to_replace(inputs, [folder / name for name in FILES])
     try:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()

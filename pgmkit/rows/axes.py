@@ -30,7 +30,7 @@ class Axis:
 
     @classmethod
     def of_time(cls, values: pd.Series, column: str) -> "Axis":
-        timeline = Timeline.from_values(values, column=column)
+        timeline = Timeline.through(values, column)
         return cls(column, timeline.labels, timeline=timeline)
 
     @classmethod

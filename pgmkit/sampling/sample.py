@@ -57,7 +57,7 @@ def sample(
     cores: int | None,
     show_progress: bool | None,
 ) -> Sample:
-    _check(method, seed, settings, cores)
+    check_settings(method, seed, settings, cores)
     settings = replace(settings, seed=secrets.randbits(31) if seed is None else int(seed))
     target, progress = target_of(model), Progress(show_progress)
     tick = progress.tick if progress.has_bar else None
@@ -97,7 +97,7 @@ def _nuts(workers: Workers, settings: Settings, progress: Progress, is_seeded: b
     return Sample(state.draws, state.stats, facts, run.mixing)
 
 
-def _check(method: str, seed: int | None, settings: Settings, cores: int | None) -> None:
+def check_settings(method: str, seed: int | None, settings: Settings, cores: int | None) -> None:
     if method != "nuts" and method not in _APPROXIMATIONS:
         raise ModelError(f"method= is 'nuts', 'laplace' or 'pathfinder', not {method!r}.")
     least = {"seed": 0, "chains": 1, "draws": 1, "max_iterations": 10, "cores": 1}

@@ -59,7 +59,7 @@ def load(path: FilePath) -> "Fit":
         raise StorageError(f"There is no file {file} (the working folder is {Path.cwd()}).")
     try:
         contents, idata = _read(file)
-        fit = Fit(Model(data=contents["data"], **vars(contents["spec"])), idata)
+        fit = Fit(Model._restored(contents["spec"], contents["data"]), idata)
     except PgmkitError as error:
         raise StorageError(f"Cannot load {file}: {error}") from error
     for variable in fit.model.bound.variables:

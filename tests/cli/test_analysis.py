@@ -160,7 +160,13 @@ def test_a_mistake_is_named(analysis, tmp_path, capsys, text, message):
     assert not (tmp_path / "analysis_results").exists()
 
 
+@pytest.mark.parametrize("fault", ["[fit]\nchains = 0", '[report]\nnames = "absent"'])
+def test_a_check_fails_where_the_fit_would(analysis, fault):
+    assert main(["fit", analysis(MAP + fault), "--check"]) == 2
+
+
 def test_a_check_shows_the_model_and_writes_nothing(analysis, tmp_path, capsys):
     assert main(["fit", analysis(MAP), "--check"]) == 0
-    assert "bym2_rho ~ Beta(2, 2)" in capsys.readouterr().out
+    printed = capsys.readouterr().out
+    assert "bym2_rho ~ Beta(2, 2)" in printed and "borders" in printed
     assert not (tmp_path / "analysis_results").exists()

@@ -7,6 +7,7 @@ import pytest
 from pgmkit import discrete
 from pgmkit.cli import main
 from pgmkit.errors import LimitError
+from pgmkit.io.tables import read_labels
 from tests.discrete.oracles import chest, grid, posterior
 
 LUNG = posterior(chest(), ["lung"], {"smoke": "yes", "xray": "yes"})
@@ -49,6 +50,19 @@ def test_a_table_of_cases(ask):
     assert list(ask("--cases cases.csv --log-partition")) == ["case", "log_partition"]
 
 
+@pytest.mark.parametrize("rare", ["-", "NA", "None", "1.0", "01", "very high", "Total", "(x)"])
+def test_a_case_is_read_as_the_state_that_it_spells(tmp_path, rare):
+    states = {"sign": [rare, "other"], "ill": ["yes", "no"]}
+    network = discrete.MarkovNetwork([discrete.Factor(states, [[9, 1], [1, 9]])])
+    (tmp_path / "cases.csv").write_text(f"sign,ill\n{rare},\nn/a,\n{rare}\n")
+    cases = read_labels(tmp_path / "cases.csv", network.states)
+    np.testing.assert_allclose(network.marginals(cases)["ill"]["yes"], [0.9, 0.5, 0.9])
+
+
+def test_variables_may_follow_the_options(ask):
+    np.testing.assert_allclose(ask("-g smoke=yes lung -g xray=yes")["probability"], LUNG)
+
+
 @pytest.mark.parametrize(
     ("words", "message"),
     [
@@ -56,6 +70,7 @@ def test_a_table_of_cases(ask):
         ("-g smoke=yes -g smoke=no", "twice"),
         ("-g tub=yes -g either=no", "probability zero"),
         ("-g xray=no --cases cases.csv", "both given"),
+        ("--cases cases.csv -o ./cases.csv", "would replace the input"),
         ("lungs", "not a variable"),
         ("--memory 1e-9", "--sample"),
     ],

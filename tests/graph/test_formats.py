@@ -1,4 +1,5 @@
 import geopandas as gpd
+import pandas as pd
 import pytest
 from shapely import box
 
@@ -37,6 +38,9 @@ def test_a_choice_of_layers_is_the_users(tmp_path):
         ("a.adj", "4\n0 0\n3 1 2\n2 2 1 3\n1 1 2\n", IDS[::-1]),
         ("a.csv", "from,to\n01,02\n03,02\n", ["04"]),
         ("a.csv", "01,02\n03,02\n", ["04"]),
+        ("a.csv", 'id,neighbours\n01,02\n02,"01,03"\n03,02\n04,\n', None),
+        ("a.csv", "id;neighbours\n01;2\n02;1 3\n03;2\n04;\n", None),
+        ("a.csv", "from,to\n01,02\n03,02\n", "04"),
         ("a.txt", "01 02\n03 02\n", ["04"]),
         ("a.csv", '"","a","b"\n"1","01","02"\n"2","02","03"\n', ["04"]),
         ("a.csv", "a;b;weight\n01;02;1\n02;01;0,5\n02;03;0,5\n03;02;1\n04;04;0\n01;03;0\n", None),
@@ -50,6 +54,27 @@ def test_a_choice_of_layers_is_the_users(tmp_path):
 def test_text_formats(tmp_path, name, text, nodes):
     (tmp_path / name).write_text(text)
     assert Graph.read(tmp_path / name, nodes=nodes) == GRAPH
+
+
+def test_names_with_spaces_and_commas_are_no_lists(tmp_path):
+    (tmp_path / "a.csv").write_text('a,b\nVirginia,West Virginia\nOhio,"Adams, PA"\n')
+    assert set(Graph.read(tmp_path / "a.csv").nodes) >= {"West Virginia", "Adams, PA"}
+
+
+def test_nodes_are_never_ignored(tmp_path):
+    (tmp_path / "a.gal").write_text("2\n1 1\n2\n2 1\n1\n")
+    assert Graph.read(tmp_path / "a.gal", nodes=[1, 2]).n_nodes == 2
+    with pytest.raises(DataError, match="cannot add 3"):
+        Graph.read(tmp_path / "a.gal", nodes=[3])
+    with pytest.raises(DataError, match="plain list of ids"):
+        Graph.from_edges([(1, 2)], nodes=[[3, 4]])
+
+
+def test_a_sheet_can_be_chosen(tmp_path):
+    with pd.ExcelWriter(tmp_path / "a.xlsx") as book:
+        for name, edges in {"old": [("01", "03")], "new": [("01", "02"), ("02", "03")]}.items():
+            pd.DataFrame(edges, columns=["a", "b"]).to_excel(book, sheet_name=name, index=False)
+    assert Graph.read(tmp_path / "a.xlsx", sheet="new", nodes=IDS) == GRAPH
 
 
 def test_a_first_edge_is_not_taken_for_a_header(tmp_path):
@@ -69,6 +94,8 @@ def test_a_first_edge_is_not_taken_for_a_header(tmp_path):
         ("a.graph", "2\n1 1 5\n5 1 1\n", "number its 2 areas"),
         ("a.csv", "a,b,c,d\n1,2,3,4\n", "columns="),
         ("a.csv", "a,b\n1,2\n3,\n", "no id in rows 3"),
+        ("a.csv", 'id,next\nkern,"inyo,kings"\ninyo,kern\n', "'kings'"),
+        ("a.csv", "a,b,adjacent\nx,y,yes\ny,z,No\n", "rows say 'no'"),
         ("a.geojson", "{", "cannot be read as polygons"),
     ],
 )

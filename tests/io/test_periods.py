@@ -63,6 +63,11 @@ def test_the_grid_and_its_future_are_the_calendars(freq, start, gaps):
         (["May", "June"], "ordered pandas Categorical"),
         ([2019, 2020, 20210], "18,192 periods"),
         ([202051, 202052, 202101], "joins a year to a week"),
+        ([2020.51, 2020.52, 2021.01], "joins a year"),
+        ([2020.3, 2020.4, 2021.1], "joins a year"),
+        ([20203, 20204, 20211], "joins a year"),
+        (["2020.1", "2020.2", "2020.10"], "joins a year"),
+        (["21-03-01", "21-03-02", "21-03-28"], "start with the year"),
         ([0.0, 1.0, 2.37], "not regular"),
         ([1, np.nan], "no time in rows 1"),
         ([1, np.inf], "no time in rows 1"),
@@ -71,6 +76,13 @@ def test_the_grid_and_its_future_are_the_calendars(freq, start, gaps):
 def test_unclear_times_are_refused(values, message):
     with pytest.raises(DataError, match=f"'week'.*{message}"):
         Timeline.from_values(pd.Series(values), column="week")
+
+
+@pytest.mark.parametrize(
+    "values", [[2020.5, 2021.5, 2022.5], [2020.25, 2020.5, 2020.75, 2021], [21909, 21910, 21911]]
+)
+def test_plain_numbers_near_a_year_are_times(values):
+    assert Timeline.from_values(values).labels.tolist() == values
 
 
 def test_step_overrides():

@@ -1,11 +1,11 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from pgmkit.errors import DataError
-from pgmkit.io import lag, read_cumulative, sum_periods
+from pgmkit.io import expected_counts, lag, read_cumulative, sum_periods
 
 
 def daily(counts, start="2021-01-01", freq="D"):
@@ -54,6 +54,32 @@ def test_absent_days_are_zero_only_on_request():
     assert (sums.n.tolist(), sums["size"].tolist()) == ([1, 0, 6], [9, 9, 9])
 
 
+@pytest.mark.parametrize(
+    ("times", "period", "sums"),
+    [
+        (pd.date_range("2021-01-01", periods=6, freq="MS").delete(1), "quarter", [2, 3]),
+        (pd.date_range("2021-01-31", periods=6, freq="ME").delete(1), "quarter", [2, 3]),
+        (pd.date_range("2021-01-04", periods=6, freq="7D").delete(2), "14 days", [2, 1, 2]),
+        (pd.to_datetime(["2021-01-04", "2021-01-18"]), "week", [1, 0]),
+        ([1, 3, 5], 2, [1, 1]),
+        (range(1980, 2020, 5), 4, [4, 4]),
+    ],
+)
+def test_absent_rows_keep_the_files_own_step(times, period, sums):
+    table = pd.DataFrame({"area": "a", "date": times, "n": 1})
+    assert summed(table, period, absent="zero").n.tolist() == sums
+
+
+@pytest.mark.parametrize("options", [{}, {"name": "E", "by": "area", "time": "date"}])
+def test_expected_counts_are_summed_with_the_counts(options):
+    days = expected_counts(daily([2] * 14).assign(people=100), "n", "people", **options)
+    weeks = summed(days.drop(index=9), "week")
+    assert weeks[options.get("name", "expected")].tolist() == pytest.approx([14, 14])
+    assert weeks.people.tolist() == [100, 100]
+    with pytest.raises(DataError, match="expected_counts after sum_periods"):
+        summed(days, "week", absent="zero")
+
+
 def test_a_repeat_is_an_error_unless_it_is_a_stratum():
     both = pd.concat([daily([1, 2]).assign(sex="f"), daily([3, 4]).assign(sex="m")])
     with pytest.raises(DataError, match="a / 2021-01-01"):
@@ -82,6 +108,26 @@ def test_rules_for_a_falling_total(rule, counts):
     assert "fell 1 time" in " ".join(table.attrs["notes"])
 
 
+@pytest.mark.parametrize(
+    ("totals", "counts"),
+    [
+        ([0, 5, 8, 0, 9, 12], [0, 5, 3, 0, 1, 3]),
+        ([0, 400, 500, 51, 520], [0, 400, 100, 0, 20]),
+        ([0, 20, 30, 0, 0, 0, 0, 0, 31], [0, 20, 10, 0, 0, 0, 0, 0, 1]),
+        ([0, 20, 30, 0, 0], [0, 20, 10, np.nan, np.nan]),
+    ],
+)
+def test_a_lapse_in_reporting_erases_no_history(totals, counts):
+    table = read_cumulative(wide(a=totals), "area")
+    np.testing.assert_array_equal(table["count"], counts)
+    assert "taken as not reported" in " ".join(table.attrs["notes"])
+
+
+@pytest.mark.parametrize("totals", [[0, 50, 0, 0, 0], [0, 1, 1, 0, 0]])
+def test_a_mistaken_count_can_still_be_withdrawn(totals):
+    assert read_cumulative(wide(a=totals), "area")["count"].tolist() == [0] * 5
+
+
 def test_unallocated_and_undated_counts_are_set_aside():
     source = wide(a=[10, 11, 13, 16, 20, 25], Unallocated=[0, 1, 1, 1, 1, 2])
     table = read_cumulative(source, "area", period="2 days")
@@ -102,6 +148,7 @@ def test_an_absent_day_matters_only_at_the_end_of_a_period():
 
 @given(st.lists(st.integers(0, 30), min_size=7, max_size=12), st.sampled_from([None, 2, 3]))
 def test_totals_reconcile(totals, period):
+    assume(totals[-1] > 0 or max(totals) <= 10)  # a series that stops has its own test
     table = read_cumulative(wide(a=totals), "area", period=period)
     account = table.attrs["totals"]
     outside = account["before the first period"] + account["after the last period"]

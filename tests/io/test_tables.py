@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pgmkit.errors import DataError, LimitError, StorageError
-from pgmkit.io import files, read_table, read_wonder, write_csv
+from pgmkit.io import files, numbers, read_table, read_wonder, write_csv
+from pgmkit.io.periods import Timeline
 
 CLEAN = (
     "fips,county,date,deaths,income\n"
@@ -51,6 +52,10 @@ def saved(tmp_path):
         CLEAN.replace("2020-03-02", "2/3/20").replace("2020-03-16", "16/3/20"),
         CLEAN.replace("Suppressed", "SUPPRESSED").replace(",,", ",n/a,"),
         "Deaths by county, 2020\n\n" + CLEAN + "Total,,,12,1241.25\n\nSource: made up\n",
+        CLEAN + "\nSource: made up, 2024\n",
+        CLEAN + "\nData as of March 1, 2024\n",
+        CLEAN + "State total,,,12,\n",
+        CLEAN.replace("06001", "Total (all counties),,,12,\n06001"),
         CLEAN.replace("income\n", "income\n,,,(count),(USD)\n"),
         CLEAN.replace("06003", CLEAN.split("\n")[0] + "\n06003"),
     ],
@@ -93,6 +98,11 @@ def test_what_is_set_aside_is_told(saved):
         ("county,n\nKern,1\n\nLos Angeles,\n", ["Kern", "Los Angeles"]),
         ("county,n\n\nKern,Suppressed\nLake,1\n", ["Kern", "Lake"]),
         ("age,n\nTotal,1\nOld,1\nTotal,2\n", ["Total", "Old", "Total"]),
+        ("what,n\nTotal rain,9\nSun,1\nSnow,2\n", ["Total rain", "Sun", "Snow"]),
+        ("code,n\n1.1,1\n1.2,1\n1.10,2\n", ["1.1", "1.2", "1.10"]),
+        ("dose,n\n0.1,1\n0.37,1\n0.10,2\n", [0.1, 0.37, 0.1]),
+        ("month;n\n12.2020;1\n01.2021;2\n", ["2020-12", "2021-01"]),
+        ("x\tn\n1.250\t1\n1\t2\n", [1.25, 1]),
         ("country,n\nNA,1\nZA,2\n", ["NA", "ZA"]),
         ("county\nLos Angeles\nSan Diego\n", ["Los Angeles", "San Diego"]),
         ("name,n\n斑惨摆糕斑,1\n", ["斑惨摆糕斑"]),
@@ -113,12 +123,40 @@ def test_data_is_not_mistaken_for_decoration(saved, content, column):
         ("a,b\nx,1\ny,1,204\nz,3\n", "Row 3 has 3 cells"),
         ("a,b\nx,1,204\ny,2,204\n", "Row 2 has 3 cells"),
         ('a,b\n"x,1\ny,2\n', "Row 2 has a quotation mark"),
+        ("a\tb\nx\t250.100\ny\t987\n", "could be 250.1 or 250100"),
+        ("a;b\n01.2020;1.234\n", "could be 1.234 or 1234"),
+        ("a;b\n2020.01;1.234\n", "could be 1.234 or 1234"),
         ("a;b\nx;1.234\n", "row 2 of column 'b', '1.234' could be 1.234 or 1234"),
     ],
 )
 def test_faults_name_the_file_and_the_cause(saved, content, message):
     with pytest.raises(DataError, match=rf"t\.csv: .*{message}"):
         read_table(saved(content))
+
+
+def test_totals_within_the_table_are_pointed_out(saved, caplog):
+    read_table(saved("year,area,n\n2020,a,1\n2020,Total,1\n2021,a,2\n2021,Total,2\n"))
+    assert "Rows 3, 5 are labelled as totals" in caplog.text
+
+
+def test_dates_that_a_spreadsheet_half_converted_are_no_times(tmp_path):
+    days = [pd.Timestamp("2021-11-03"), pd.Timestamp("2021-12-03"), "13/03/2021"]
+    pd.DataFrame({"day": days, "n": 1}).to_excel(tmp_path / "t.xlsx", index=False)
+    with pytest.raises(DataError, match="swaps them with the month"):
+        Timeline.from_values(read_table(tmp_path / "t.xlsx").day)
+
+
+def test_a_short_year_that_may_come_first_needs_a_choice(saved):
+    path = saved("day,n\n21-03-01,1\n21-03-02,1\n")
+    assert read_table(path).day.tolist() == ["21-03-01", "21-03-02"]
+    assert read_table(path, dayfirst=True).day.dt.year.tolist() == [2001, 2002]
+
+
+@given(st.lists(st.from_regex(r"\A(-?[0-9]{1,4}([.,][0-9]{1,4})?)?\Z"), min_size=1, max_size=4))
+def test_numbers_read_at_once_are_those_read_one_by_one(texts):
+    if found := numbers.parse_bare(texts):
+        singly = [numbers.parse_number(text, found[1] or ".") if text else np.nan for text in texts]
+        np.testing.assert_array_equal(found[0], singly)
 
 
 def test_options_settle_ambiguity(saved):
@@ -132,6 +170,7 @@ def test_absent_damaged_and_huge_files(saved, tmp_path, monkeypatch):
     for path in (
         tmp_path / "no.csv",
         tmp_path,
+        saved(gzip.compress(b"a,b")[:10] + b"\xff" * 20, "damaged.gz"),
         *(saved("x", f"t.{e}") for e in ("xlsx", "parquet", "gz")),
     ):
         with pytest.raises(DataError, match=path.name):
@@ -183,6 +222,14 @@ def test_written_text_is_no_formula(tmp_path):
     cells = pd.read_csv(tmp_path / "t.csv")
     assert cells["'=name"].tolist() == ["'=1+1", "'@a", "'-x", "a\r=1", "Doña"]
     pd.testing.assert_frame_equal(read_table(tmp_path / "t.csv"), table)
+
+
+def test_a_written_file_is_what_its_name_says(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    write_csv(TABLE, "~/t.csv.gz")
+    pd.testing.assert_frame_equal(read_table(tmp_path / "t.csv.gz"), TABLE)
+    with pytest.raises(DataError, match="would hold CSV"):
+        write_csv(TABLE, tmp_path / "t.xlsx")
 
 
 def test_a_failed_write_keeps_the_old_file(saved, tmp_path, monkeypatch):
