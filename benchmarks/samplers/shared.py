@@ -61,7 +61,9 @@ def type_four(xp: Any, z: Any, data: Arrays) -> Any:
 def starting_values(model: str, data: Arrays) -> Arrays:
     """The states' levels start at quantiles, away from the modes where two states merge."""
     if model == "long_series":
-        return {"intercept": np.quantile(data["y"], [1 / 6, 1 / 2, 5 / 6])}
+        levels = np.quantile(data["y"], [1 / 6, 1 / 2, 5 / 6])
+        sticky = 0.7 * np.eye(3) + 0.1
+        return {"intercept": levels, "sigma": data["y"].std() / 2, "transition": sticky}
     if model == "short_series":
         return {"intercept": np.quantile(np.log(data["y"] + 0.5), [1 / 4, 3 / 4])}
     return {"intercept": np.array([-0.5, 0.5])} if model == "county" else {}
