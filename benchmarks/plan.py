@@ -11,7 +11,7 @@ _FULL_SECONDS = {
     "scotland": {"nutpie": 1, "numpyro": 1},
     "new_york": {"nutpie": 14, "numpyro": 12, "stan": 70},
     "us_counties": {"nutpie": 22, "numpyro": 22, "stan": 200},
-    "long_series": {"nutpie": 35, "numpyro": 30},
+    "long_series": {"nutpie": 35, "numpyro": 25},
     "short_series": {"nutpie": 7, "numpyro": 5},
     "interaction": {"nutpie": 2, "numpyro": 6},
     "county": {"nutpie": 350, "numpyro": 300, "stan": 900},

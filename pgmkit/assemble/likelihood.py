@@ -61,7 +61,8 @@ def likelihood(
     else:
         score = "fma(-0.5, square(row_eps), row_lp)" if noise_sds else "row_lp"
         per_state += [*observations.write_rows(), f"vector[n_rows] score = {score};"]
-        code.late_body += _sum_out_states(code, context, chains, per_state, kinds)
+        is_density = observations.family.link == "identity"
+        code.late_body += _sum_out_states(code, context, chains, per_state, kinds, is_density)
     return code
 
 
@@ -85,7 +86,12 @@ def _noise(code: Fragment, context: Context, sds: list[str]) -> list[str]:
 
 
 def _sum_out_states(
-    code: Fragment, context: Context, chains: Chains, per_state: list[str], kinds: np.ndarray | None
+    code: Fragment,
+    context: Context,
+    chains: Chains,
+    per_state: list[str],
+    kinds: np.ndarray | None,
+    is_density: bool,
 ) -> list[str]:
     code.functions.append("emission")
     cells = chains.stan_cells(context.design)
@@ -106,8 +112,28 @@ def _sum_out_states(
     matrix[n_cells, n_states] emission
         = exp(log_emission - ceiling * ones_row_vector(n_states)){of_cells};
     log_density += {total};"""
+    if is_density and kinds is None:
+        shift = _shift_if_needed(code, int(members.sum(axis=1).max()))
     head = [f"matrix[{size}, n_states] log_emission;", "for (k in 1:n_states) {"]
     return [*head, *indented(loop), "}", *lines(shift), *lines(chains.stan_forward)]
+
+
+def _shift_if_needed(code: Fragment, most_rows: int) -> str:
+    """One row's density cannot overflow, and is seldom small enough to need the costly ceiling."""
+    code.add_data("cells_are_single", most_rows == 1, note="no cell has several rows")
+    return """
+    matrix[n_cells, n_states] emission = log_emission;
+    int is_moderate = cells_are_single;
+    if (is_moderate) {
+      emission = exp(log_emission);
+      vector[n_cells] mass = emission * ones_vector(n_states);
+      is_moderate = sum(mass) < 1e20 && sum(inv(mass + 1e-100)) < 1e20;
+    }
+    if (!is_moderate) {
+      vector[n_cells] ceiling = row_ceiling(log_emission);
+      emission = exp(log_emission - ceiling * ones_row_vector(n_states));
+      log_density += sum(ceiling);
+    }"""
 
 
 def _patterns(counts: sparse.csr_array) -> tuple[sparse.csr_array, np.ndarray]:

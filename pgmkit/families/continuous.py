@@ -26,10 +26,12 @@ class Gaussian(Family):
         return np.full_like(y, -0.5 * math.log(2 * math.pi))
 
     def stan_kernel(self, rows: StanRows, eta: str, target: str) -> str:
-        weight = rows.each("-0.5 * inv_square(family_sigma)")
+        weight, height = "-0.5 * inv_square(family_sigma)", "-log(family_sigma)"
+        if rows.outcome is not None:
+            weight, height = rows.each(weight), rows.each(height)
         return f"""
-            vector[{rows.size}] {target} = {weight} .* square(y - {eta})
-                - {rows.each("log(family_sigma)")};"""
+            vector[{rows.size}] {target} = fma(square(y - {eta}),
+                {weight}, {height});"""
 
     def sample(self, eta: Array, extras: Extras, rng: np.random.Generator) -> Array:
         return rng.normal(eta, extras["sigma"])

@@ -18,7 +18,9 @@ _FOOTNOTE = re.compile(r"[#*`\u2020\u00a9]|(data )?(sources?|notes?|footnotes?)\
 _CREDIT = re.compile(r"(data )?(sources?|notes?|footnotes?) ?:", re.IGNORECASE)
 _UNIT = re.compile(r"[(\[][^\d].*[)\]]|%|-+")
 _TOTAL = re.compile(r"(grand |overall )?totals?:?|sum", re.IGNORECASE)
-_MAY_BE_TOTAL = re.compile(r"\btotals?\b|^all \w|^statewide$", re.IGNORECASE)
+_MAY_BE_TOTAL = re.compile(
+    r"\btotals?\b|^statewide$|^all (areas|counties|districts|regions|states)$", re.IGNORECASE
+)
 
 
 def text_of(cell: Any) -> str:

@@ -16,6 +16,8 @@ from pgmkit.rows.axes import Axis, state_axis
 from pgmkit.rows.design import Design
 from pgmkit.variables import Draws, Quantity, Values, Variable
 
+_FEW_CHUNKS = 50
+
 
 class Chains:
     """`design` holds every row, observed or not. `covariates` names its transition covariates."""
@@ -34,7 +36,9 @@ class Chains:
         code.add_data("n_states", self.n_states)
         code.add_data("n_series", n_series)
         self.is_chunked = regimes.memory and not layout.series and not covariates
-        self.n_chunks = math.isqrt(n_steps) if self.is_chunked else 1
+        # Long chunks have more steps left once they have forgotten their start.
+        root = math.isqrt(n_steps)
+        self.n_chunks = max(min(root, _FEW_CHUNKS), root // 2) if self.is_chunked else 1
         self.chunk_length = -(-n_steps // self.n_chunks)
         self.n_cells = n_series * self.n_chunks * self.chunk_length
         code.add_data("n_cells", self.n_cells, note="series by steps, padded; series fastest")
@@ -111,7 +115,7 @@ class Chains:
         """Statements that add the log likelihood of the matrix `emission` to `log_density`."""
         code, (n_series, n_steps), name = self.code, self.layout.shape, self.start_name
         if self.is_chunked:
-            code.functions += ["forward", "forward_chunked"]
+            code.functions += ["emission", "forward", "forward_chunked"]
             code.add_data("n_chunks", self.n_chunks)
             return "log_density += forward_chunked(initial, emission, transition, n_chunks);"
         separate = (self.initial or self.transition).series  # type: ignore[union-attr]

@@ -99,6 +99,7 @@ def test_what_is_set_aside_is_told(saved):
         ("county,n\n\nKern,Suppressed\nLake,1\n", ["Kern", "Lake"]),
         ("age,n\nTotal,1\nOld,1\nTotal,2\n", ["Total", "Old", "Total"]),
         ("what,n\nTotal rain,9\nSun,1\nSnow,2\n", ["Total rain", "Sun", "Snow"]),
+        ("ward,n\nAll Saints,3\nEast,1\nWest,2\n", ["All Saints", "East", "West"]),
         ("code,n\n1.1,1\n1.2,1\n1.10,2\n", ["1.1", "1.2", "1.10"]),
         ("dose,n\n0.1,1\n0.37,1\n0.10,2\n", [0.1, 0.37, 0.1]),
         ("month;n\n12.2020;1\n01.2021;2\n", ["2020-12", "2021-01"]),

@@ -214,6 +214,33 @@ def test_no_underflow_with_large_counts_over_many_steps():
     np.testing.assert_allclose(numpy_log_likelihood(model.bound, draws), expected, rtol=1e-9)
 
 
+@pytest.mark.parametrize(
+    ("gap", "stickiness", "outlier", "unit"),
+    [(4, 2, 0, 1), (0.01, 6, 0, 1), (4, 2, 500, 1), (4, 2, 0, 1e-30), (4, 2, 0, 1e30)],
+    ids=["forgets its start", "never forgets it", "outlier", "tiny unit", "huge unit"],
+)
+def test_a_long_gaussian_series(gap, stickiness, outlier, unit):
+    rng = np.random.default_rng(7)
+    y = rng.normal(gap * np.repeat(rng.integers(2, size=301), 10))
+    y[1234] += outlier
+    y[[5, 2000, 2001]] = np.nan
+    rows = pd.DataFrame({"t": np.arange(len(y)), "y": y * unit})
+    with probing(pk.Model("y ~ 1", rows, "gaussian", regimes=pk.Regimes(2, "t"))) as probe:
+        where, point = probe.target.space.where, probe.point(rng)
+        point[where["transition"]] = stickiness, -stickiness
+        if gap < 1:
+            point[where["intercept"].stop - 1] -= 6
+        entries = np.r_[where["transition"], where["initial"], where["family_sigma"]]
+        points = np.vstack([point, *(steps_from(point, entries, s) for s in (1e-4, -1e-4))])
+        output, (density, gradient) = probe.output(points[:1]), probe.stan.log_prob(points)
+        values = one_draw(probe.target.read(output))
+    by_step = stats.norm.logpdf(y[:, None] * unit, values["intercept"], values["sigma"])
+    expected = log_forward(values, np.nan_to_num(by_step + np.log(2 * np.pi) / 2))
+    assert output["log_density"][0] == pytest.approx(expected, rel=1e-9)
+    up, down = density[1:].reshape(2, -1)
+    np.testing.assert_allclose(gradient[0, entries], (up - down) / 2e-4, rtol=1e-5, atol=1e-4)
+
+
 @pytest.mark.parametrize("name", ["county", "separate"])
 def test_no_underflow_in_many_series_with_rare_transitions(name):
     rows = table(2_000, "ab").assign(sex="f", wealth=lambda rows: rows["w"])
