@@ -39,8 +39,8 @@ class ConvergenceWarning(UserWarning):
     """The draws do not represent the posterior and must not be reported."""
 
 
-def listing(items: Iterable[object], most: int = 8) -> str:
+def listing(items: Iterable[object], most: int = 8, between: str = ", ") -> str:
     """The first few items, for a message."""
     names = [str(item) for item in items]
     rest = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + rest
+    return between.join(names[:most]) + rest

@@ -51,9 +51,10 @@ def risks(results: Results, names: str | None) -> Iterator[Block]:
     """What stands beside the interactive map, and in its place where scripts are off."""
     fit, outcome = results.fit, results.outcome
     if len(unseen := np.array(results.names(results.areas, names))[results.lacks_data]):
+        named = listing(unseen, _MOST_NAMED, "; ")  # a name may hold a comma
         yield Text(
-            f"Areas with no data on {outcome}: {listing(unseen, _MOST_NAMED)}. Any risk shown for "
-            "them is the model's prediction, and they are listed last."
+            f"Areas with no data on {outcome}: {named}. Any risk shown for them is the model's "
+            "prediction, and they are listed last."
         )
     if results.graph() is None:
         yield Picture.of(plots.area_risks, fit, names=names, outcome=outcome)
