@@ -12,6 +12,7 @@ import pandas as pd
 from pgmkit.errors import ConvergenceWarning, ModelError, listing
 from pgmkit.fit import Fit
 from pgmkit.model import Model
+from pgmkit.sampling.progress import Progress
 from pgmkit.stan_backend import as_finished
 
 Key = TypeVar("Key", bound=Hashable)
@@ -53,7 +54,11 @@ def fit_many(
     """
     check_named(models, Model, "fit_many")
     options = fit_options(options | {"seed": seed}, executor)
-    found = run_all(_fit, {name: (model, options) for name, model in models.items()}, executor)
+    calls = {
+        name: (model, options, f"fitting {name} ({number} of {len(models)})")
+        for number, (name, model) in enumerate(models.items(), 1)
+    }
+    found = run_all(_fit, calls, executor)
     fits = {name: each for name, each in found.items() if isinstance(each, Fit)}
     errors = {name: each for name, each in found.items() if isinstance(each, Exception)}
     table = pd.DataFrame([status(each) for each in found.values()], list(found))
@@ -61,7 +66,8 @@ def fit_many(
     return Fits(fits, errors, table)
 
 
-def _fit(model: Model, options: Mapping[str, Any]) -> Fit:
+def _fit(model: Model, options: Mapping[str, Any], news: str) -> Fit:
+    Progress(options.get("progress")).say(news)
     return model.fit(**options)
 
 

@@ -73,11 +73,12 @@ def test_compare_refuses_other_data(other, message):
         compare({"one": at_level(plain(table())), "two": at_level(other(table()))})
 
 
-def test_one_failure_does_not_lose_the_batch(known_fits):
+def test_one_failure_does_not_lose_the_batch(known_fits, capsys):
     models = {"bad": plain(table(6), "y ~ w"), "good": plain(table())}
     with pytest.warns(pk.ConvergenceWarning, match="bad: FAILED"):
         fits = fit_many(models)
     assert list(fits) == ["good"]
+    assert "fitting good (2 of 2)" in capsys.readouterr().err
     assert isinstance(fits.errors["bad"], pk.SamplingError)
     assert fits.table.index.tolist() == ["bad", "good"]
     with pytest.raises(pk.SamplingError):
