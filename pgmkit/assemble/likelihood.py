@@ -112,7 +112,7 @@ def _sum_out_states(
     matrix[n_cells, n_states] emission
         = exp(log_emission - ceiling * ones_row_vector(n_states)){of_cells};
     log_density += {total};"""
-    if is_density and kinds is None:
+    if is_density:
         shift = _shift_if_needed(code, int(members.sum(axis=1).max()))
     head = [f"matrix[{size}, n_states] log_emission;", "for (k in 1:n_states) {"]
     return [*head, *indented(loop), "}", *lines(shift), *lines(chains.stan_forward)]
